@@ -1,0 +1,138 @@
+"""The one way from a radiograph's pixels to a network's input, for training and serving alike.
+
+A film is trimmed to its exposed field, averaged down to a square, and equalised. Averaging hides
+the fine noise that training images lack. Equalising hides the window, the vendor's tone curve and
+much else that tells one hospital from another.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from hilum_core.arrays import Floats, Grey
+
+_FLAT_SHARE_OF_RANGE = 0.02
+_SAMPLES_A_LINE = 128
+_LINES_A_STEP = 32
+_TONE_STEPS = 1024
+
+
+@dataclass(frozen=True)
+class Film:
+    """A radiograph's exposed field, and how to stand it upright."""
+
+    source: Grey
+    rows: slice
+    columns: slice
+    pixel_aspect: float = 1.0
+    """A source pixel's height over its width."""
+    quarter_turns: int = 0
+    """Anticlockwise turns that bring the head to the top."""
+    negative: bool = False
+    _squares: dict[int, Floats] = field(default_factory=dict, repr=False, compare=False)
+
+    @classmethod
+    def from_pixels(cls, pixels: Grey, *, pixel_aspect: float = 1.0) -> Self:
+        """Find the exposed field of `pixels`."""
+        return cls(pixels, *exposed_field(pixels), pixel_aspect=pixel_aspect)
+
+    @property
+    def aspect(self) -> float:
+        """The upright field's true height over its width."""
+        height, width = self.source[self.rows, self.columns].shape
+        aspect = float(height * self.pixel_aspect / width)
+        return 1 / aspect if self.quarter_turns % 2 else aspect
+
+    def corrected(self, *, quarter_turns: int, negative: bool) -> Self:
+        """The same film, turned and inverted."""
+        return replace(
+            self,
+            quarter_turns=(self.quarter_turns + quarter_turns) % 4,
+            negative=self.negative != negative,
+        )
+
+    def square(self, size_px: int) -> Floats:
+        """The upright field as a square, in the source's own tones, from 0 to 1."""
+        if size_px not in self._squares:
+            small = resize(self.source[self.rows, self.columns], size_px).astype(np.float32)
+            self._squares[size_px] = (small - small.min()) / max(float(np.ptp(small)), 1.0)
+        upright = np.rot90(self._squares[size_px], self.quarter_turns)
+        return np.ascontiguousarray(1 - upright if self.negative else upright)
+
+    def equalised(self, detail_px: int) -> NDArray[np.uint8]:
+        """The upright square with a flat histogram: all that a network may learn from."""
+        return equalise(self.square(detail_px))
+
+    def from_source(self, layer: NDArray[np.uint8], size_px: int) -> NDArray[np.uint8]:
+        """Carry a layer drawn on the source's grid onto the upright square."""
+        return np.rot90(resize(layer[self.rows, self.columns], size_px), self.quarter_turns)
+
+    def to_source(self, labels: NDArray[np.uint8]) -> NDArray[np.uint8]:
+        """Carry labels on the upright square back onto the source's grid."""
+        placed = np.zeros(self.source.shape, np.uint8)
+        exposed = placed[self.rows, self.columns]
+        exposed[:] = cv2.resize(
+            np.rot90(labels, -self.quarter_turns),
+            exposed.shape[::-1],
+            interpolation=cv2.INTER_NEAREST_EXACT,
+        )
+        return placed
+
+
+def exposed_field(pixels: Grey) -> tuple[slice, slice]:
+    """The rows and columns inside any collimation border or padding, of whatever shade."""
+    top, left = 0, 0
+    bottom, right = pixels.shape
+    for _ in range(4):  # Trimming one border can lay bare another.
+        inner = pixels[top:bottom, left:right]
+        low, high = np.percentile(_thinned(_thinned(inner).T), (1, 99))
+        tolerance = _FLAT_SHARE_OF_RANGE * float(high - low)
+        above, below, before, after = (
+            _flat_lines(side, tolerance) for side in (inner, inner[::-1], inner.T, inner.T[::-1])
+        )
+        too_little_left = (
+            above + below > 0.85 * inner.shape[0] or before + after > 0.85 * inner.shape[1]
+        )
+        if too_little_left or not above + below + before + after:
+            break
+        top, bottom, left, right = top + above, bottom - below, left + before, right - after
+    return slice(top, bottom), slice(left, right)
+
+
+def _thinned(lines: Grey) -> Grey:
+    return lines[:, :: max(1, lines.shape[1] // _SAMPLES_A_LINE)]
+
+
+def _flat_lines(lines: Grey, tolerance: float) -> int:
+    """How many leading lines are of one shade, but for a side marker or some lettering."""
+    for start in range(0, len(lines), _LINES_A_STEP):
+        ordered = np.sort(_thinned(lines[start : start + _LINES_A_STEP]), axis=1)
+        spared = ordered.shape[1] // 25
+        varied = ordered[:, -1 - spared] - ordered[:, spared] > tolerance
+        if varied.any():
+            return start + int(varied.argmax())
+    return len(lines)
+
+
+def resize(image: NDArray[Any], size_px: int) -> NDArray[Any]:
+    """Resample to a square: by area when shrinking, so that nothing aliases."""
+    shrinking = min(image.shape[:2]) >= size_px
+    interpolation = cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR
+    return cv2.resize(image, (size_px, size_px), interpolation=interpolation)
+
+
+def equalise(image: Floats) -> NDArray[np.uint8]:
+    """Replace each value, from 0 to 1, by its mid-rank, so that a negative gives the negative."""
+    steps = np.rint(image * (_TONE_STEPS - 1)).astype(np.uint16)
+    counts = np.bincount(steps.ravel(), minlength=_TONE_STEPS)
+    ranks = (np.cumsum(counts) - counts / 2) / steps.size
+    return np.rint(ranks * 255).astype(np.uint8).take(steps)
+
+
+def standardise(square: NDArray[Any], size_px: int) -> Floats:
+    """A network's input, shaped [channel, row, column], with mean 0 and deviation 1."""
+    image: Floats = resize(square.astype(np.float32), size_px)
+    return ((image - image.mean()) / max(float(image.std()), 1e-6))[None]

@@ -1,0 +1,50 @@
+"""A study on its way in: its files, its images, and their pixels once decoded."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from hilum_core.arrays import Grey
+from hilum_core.report import Issue, StudyIdentity
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file: what its sender calls it, and where it lies."""
+
+    name: str
+    path: Path
+
+
+@dataclass(frozen=True)
+class Instance:
+    """An image that has been recognised, but not decoded."""
+
+    source: Source
+    sop_instance_uid: str | None = None
+
+
+@dataclass(frozen=True)
+class Study:
+    """The files that get one report."""
+
+    identity: StudyIdentity
+    sources: tuple[Source, ...]
+    """Every file that belongs to it, skipped and unreadable ones too."""
+    instances: tuple[Instance, ...]
+    """The distinct images to analyse; none, if the study is refused as a whole."""
+    issues: tuple[Issue, ...] = ()
+
+
+@dataclass(frozen=True)
+class Radiograph:
+    """A decoded image as a viewer would show it, bone white, with what its tags claim."""
+
+    pixels: Grey
+    pixel_aspect: float = 1.0
+    """A pixel's height over its width."""
+    body_part: str | None = None
+    """`CHEST` for any way to say so; otherwise the tag in capitals."""
+    view: str | None = None
+    """`AP`, `PA` or `LATERAL` for any way to say so; otherwise the tag in capitals."""
+    age_years: float | None = None
+    issues: tuple[Issue, ...] = ()
