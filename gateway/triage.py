@@ -1,7 +1,72 @@
 """From results to a worklist priority."""
 
-from pydantic import BaseModel
+from collections.abc import Sequence
+
+from pydantic import BaseModel, Field
+
+from hilum_core.report import (
+    PRIORITIES,
+    Issue,
+    Priority,
+    Probability,
+    RadiographResult,
+    Score,
+    Triage,
+)
+
+
+class Rule(BaseModel, frozen=True, extra="forbid"):
+    """The priority that a positive output earns, at the card's threshold or at the site's own."""
+
+    level: Priority = "urgent"
+    threshold: Probability | None = None
 
 
 class TriageRules(BaseModel, frozen=True, extra="forbid"):
-    """Which outputs raise a study's priority."""
+    """Which outputs raise a study's priority. The level `routine` raises nothing."""
+
+    pneumonia: Rule = Rule()
+    findings: dict[str, Rule] = Field(default_factory=dict)
+    """By name; these are added to the default rules, or replace the one of their name."""
+
+    @property
+    def by_path(self) -> dict[str, Rule]:
+        """Every rule, by its output's path in a radiograph's result."""
+        findings = {"pneumothorax": Rule(level="stat"), "effusion": Rule(), **self.findings}
+        return {"pneumonia": self.pneumonia} | {f"findings.{n}": r for n, r in findings.items()}
+
+    @property
+    def thresholds(self) -> dict[str, float]:
+        """The site's own thresholds, by path."""
+        return {path: r.threshold for path, r in self.by_path.items() if r.threshold is not None}
+
+    def apply(self, results: Sequence[RadiographResult], issues: Sequence[Issue]) -> Triage:
+        """The highest level that any film earns. Routine only if nothing was left unseen."""
+        if not results:
+            return Triage(reasons=("Not analysed: see the issues.",))
+        rules = {path: rule for path, rule in self.by_path.items() if rule.level != "routine"}
+        scores = {path: _highest(results, path) for path in rules}
+        raised = sorted(
+            (path for path, score in scores.items() if score and score.positive),
+            key=lambda path: PRIORITIES.index(rules[path].level),
+        )
+        gaps = [f"{_title(path)} was not assessed." for path, s in scores.items() if s is None]
+        if unseen := any(issue.severity == "rejected" for issue in issues):
+            gaps.append("Part of the study was not analysed: see the issues.")
+        shown = raised or [path for path, score in scores.items() if score]
+        reasons = (*(f"{_title(path)} is {scores[path]}." for path in shown), *gaps)
+        if raised:
+            return Triage(priority=rules[raised[0]].level, reasons=reasons)
+        if unseen or not shown or any(result.pneumonia is None for result in results):
+            return Triage(reasons=reasons)
+        return Triage(priority="routine", reasons=reasons)
+
+
+def _highest(results: Sequence[RadiographResult], path: str) -> Score | None:
+    _, _, finding = path.partition(".")
+    scores = (result.findings.get(finding) if finding else result.pneumonia for result in results)
+    return max(filter(None, scores), key=lambda score: score.probability, default=None)
+
+
+def _title(path: str) -> str:
+    return path.removeprefix("findings.").replace("_", " ").capitalize()

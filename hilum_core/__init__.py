@@ -1,0 +1,1 @@
+"""The ground: reading, the report, errors, and running models."""

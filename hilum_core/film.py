@@ -20,7 +20,7 @@ _LINES_A_STEP = 32
 _TONE_STEPS = 1024
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Film:
     """A radiograph's exposed field, and how to stand it upright."""
 
@@ -32,7 +32,8 @@ class Film:
     quarter_turns: int = 0
     """Anticlockwise turns that bring the head to the top."""
     negative: bool = False
-    _squares: dict[int, Floats] = field(default_factory=dict, repr=False, compare=False)
+    _squares: dict[int, Floats] = field(default_factory=dict, repr=False)
+    _equalised: dict[int, NDArray[np.uint8]] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def from_pixels(cls, pixels: Grey, *, pixel_aspect: float = 1.0) -> Self:
@@ -64,11 +65,22 @@ class Film:
 
     def equalised(self, detail_px: int) -> NDArray[np.uint8]:
         """The upright square with a flat histogram: all that a network may learn from."""
-        return equalise(self.square(detail_px))
+        if detail_px not in self._equalised:
+            self._equalised[detail_px] = equalise(self.square(detail_px))
+        return self._equalised[detail_px]
 
     def from_source(self, layer: NDArray[np.uint8], size_px: int) -> NDArray[np.uint8]:
         """Carry a layer drawn on the source's grid onto the upright square."""
         return np.rot90(resize(layer[self.rows, self.columns], size_px), self.quarter_turns)
+
+    def source_xy(self, row: float, column: float) -> tuple[int, int]:
+        """The source pixel under a point of the upright square, given from 0 to 1."""
+        for _ in range(self.quarter_turns):
+            row, column = column, 1 - row
+        return (
+            int(self.columns.start + column * (self.columns.stop - self.columns.start)),
+            int(self.rows.start + row * (self.rows.stop - self.rows.start)),
+        )
 
     def to_source(self, labels: NDArray[np.uint8]) -> NDArray[np.uint8]:
         """Carry labels on the upright square back onto the source's grid."""

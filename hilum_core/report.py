@@ -59,6 +59,10 @@ class Score(Part):
     threshold: Probability
     positive: bool
 
+    def __str__(self) -> str:
+        relation = "at or over" if self.positive else "under"
+        return f"{self.probability:.3f}, {relation} its threshold of {self.threshold:.3f}"
+
 
 class Pneumonia(Score):
     """The NCID ensemble's answer: is there an opacity suspicious for pneumonia?"""
@@ -85,7 +89,7 @@ class Opacity(Part):
     zones_percent: dict[str, Percent]
     """`right_upper` to `left_lower`: thirds of each lung's height."""
     peak_xy: tuple[int, int]
-    """Column and row, in the source image, of the map's highest point in the lungs."""
+    """Column and row, in the source image, of the map's highest point."""
     validated: bool
     """False: not validated against readers."""
 

@@ -1,0 +1,1 @@
+"""The five services. Each is a plain typed class, and none imports another."""

@@ -1,0 +1,1 @@
+"""The bundled models, as a Triton model repository."""

@@ -1,0 +1,1 @@
+"""Radiograph classification: the NCID and CovIx ensembles."""

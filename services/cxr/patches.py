@@ -33,14 +33,14 @@ class Patches(BaseModel, frozen=True):
     def inputs(self, film: Floats, lungs: Mask) -> tuple[Floats, Floats]:
         """Images for the trunk, and weights [image, patch, cell] that pool its features.
 
-        `film` is standardised, shaped [1, film_px, film_px].
+        `film` is standardised, shaped [1, 1, film_px, film_px].
         """
         corners = self.centres(lungs) * self.film_px - self.size_px / 2
         corners = corners.clip(0, self.film_px - self.size_px).astype(int)
         if self.dense:
             rows, columns = (self._overlaps(starts) for starts in corners.T)
-            return film[None], (rows[:, :, None] * columns[:, None, :]).reshape(1, self.count, -1)
-        crops = sliding_window_view(film[0], (self.size_px, self.size_px))[*corners.T]
+            return film, (rows[:, :, None] * columns[:, None, :]).reshape(1, self.count, -1)
+        crops = sliding_window_view(film[0, 0], (self.size_px, self.size_px))[*corners.T]
         cells = _cells(self.size_px) ** 2
         return crops[:, None], np.full((self.count, 1, cells), 1 / cells, np.float32)
 

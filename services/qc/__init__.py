@@ -1,0 +1,1 @@
+"""Quality control: is this an upright, frontal, adult chest film?"""

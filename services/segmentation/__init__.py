@@ -1,0 +1,1 @@
+"""Segmentation: lungs and heart."""

@@ -1,0 +1,79 @@
+"""A model's card: what it takes and gives, what it learnt from, and the evidence for it."""
+
+from pydantic import BaseModel, ConfigDict, JsonValue
+
+from hilum_core.report import ModelIdentity
+
+
+class _Entry(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
+
+
+class Figure(_Entry):
+    """A held-out figure with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+    images: int
+    positives: int | None = None
+
+    def __str__(self) -> str:
+        return f"{self.value:.3f} (95% interval {self.low:.3f} to {self.high:.3f})"
+
+
+class Evidence(_Entry):
+    """What the model file did on images that it was neither trained nor tuned on."""
+
+    method: str
+    figures: dict[str, Figure]
+    withheld: dict[str, str] = {}
+    """The outputs that failed their gate, each with the reason. They are never served."""
+
+
+class DataSource(_Entry):
+    """Images that the model was trained or tuned on."""
+
+    name: str
+    images: int
+    terms: tuple[str, ...]
+
+
+class Training(_Entry):
+    """How to make the model again."""
+
+    recipe: str
+    options: dict[str, JsonValue]
+    data: tuple[DataSource, ...]
+
+
+class Card(_Entry):
+    """The contents of `card.json`."""
+
+    name: str
+    version: str
+    sha256: str
+    """Of the model file that the thresholds and the evidence belong to."""
+    trunk: ModelIdentity | None = None
+    """The model that turns each image input into the features that this one takes."""
+    summary: str
+    inputs: dict[str, str]
+    outputs: dict[str, str]
+    settings: dict[str, JsonValue] = {}
+    """Sizes and calibration, for the service that runs the model."""
+    thresholds: dict[str, float] = {}
+    training: Training
+    terms: str
+    limits: tuple[str, ...] = ()
+    evidence: Evidence | None = None
+    """Without it, a model serves only as the trunk of one that has it."""
+
+    @property
+    def identity(self) -> ModelIdentity:
+        """How a report names this model."""
+        return ModelIdentity(name=self.name, version=self.version, sha256=self.sha256)
+
+    @property
+    def withheld(self) -> dict[str, str]:
+        """The outputs that failed their gate, each with the reason."""
+        return self.evidence.withheld if self.evidence else {}

@@ -1,0 +1,79 @@
+"""Decides whether an image may be scored, and stands it upright if so."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from hilum_core.errors import ModelError
+from hilum_core.film import Film
+from hilum_core.models import Model
+from hilum_core.report import Issue, View
+from hilum_core.study import Radiograph
+from services.qc.appearance import Appearance, look
+from services.qc.rules import QcRules
+
+MODEL = "cxr_qc"
+
+
+@dataclass(frozen=True)
+class Accepted:
+    """An upright frontal chest film."""
+
+    film: Film
+    view: View
+    view_from: Literal["tags", "pixels"]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`accepted` is None exactly when an issue is a rejection."""
+
+    accepted: Accepted | None
+    issues: tuple[Issue, ...]
+
+
+class QcService:
+    """CovIx's quality control."""
+
+    def __init__(self, model: Model, rules: QcRules) -> None:
+        if reasons := " ".join(model.card.withheld.values()):
+            raise ModelError(f"Model {model.card.name} cannot serve. {reasons}")
+        self._model = model
+        self._rules = rules
+
+    def check(self, image: Radiograph, *, follow_up: bool = False) -> Verdict:
+        """Apply the criteria to one image."""
+        issues = tuple(self._rules.check_record(image, follow_up=follow_up))
+        if refusals := _rejections(issues):
+            return Verdict(None, refusals)
+        film, seen = self.stand_upright(
+            Film.from_pixels(image.pixels, pixel_aspect=image.pixel_aspect)
+        )
+        issues += tuple(self._rules.check_pixels(image, seen, aspect=film.aspect))
+        if refusals := _rejections(issues):
+            return Verdict(None, refusals)
+        return Verdict(Accepted(film, *self._rules.view(image.view, seen)), issues + _repairs(film))
+
+    def stand_upright(self, film: Film) -> tuple[Film, Appearance]:
+        """Turn and invert a film that needs it, then judge it afresh."""
+        seen = look(self._model, film)
+        for _ in range(2):  # A film that is both turned and inverted may show one fault at a time.
+            if seen.upright or seen.frontal < 0.5:
+                break
+            film = film.corrected(quarter_turns=seen.quarter_turns, negative=seen.negative >= 0.5)
+            seen = look(self._model, film)
+        return film, seen
+
+
+def _rejections(issues: tuple[Issue, ...]) -> tuple[Issue, ...]:
+    return tuple(issue for issue in issues if issue.severity == "rejected")
+
+
+def _repairs(film: Film) -> tuple[Issue, ...]:
+    repairs = []
+    if film.quarter_turns:
+        message = f"The image was turned {90 * film.quarter_turns}° anticlockwise to stand upright."
+        repairs.append(Issue(code="turned_upright", severity="repaired", message=message))
+    if film.negative:
+        message = "The image was a negative, and was inverted."
+        repairs.append(Issue(code="negative_inverted", severity="repaired", message=message))
+    return tuple(repairs)

@@ -1,0 +1,67 @@
+"""Outlines the lungs and the heart, and measures the cardiothoracic ratio."""
+
+import cv2
+import numpy as np
+from pydantic import BaseModel
+
+from hilum_core.anatomy import Anatomy, Organ
+from hilum_core.arrays import Floats, Mask
+from hilum_core.errors import ModelError
+from hilum_core.film import Film, resize, standardise
+from hilum_core.models import Model
+
+MODEL = "lung_heart_unet"
+LABELS_PX = 512
+
+
+class UnetSettings(BaseModel, frozen=True):
+    """The card's settings."""
+
+    size_px: int
+    detail_px: int
+
+
+class SegmentationService:
+    """A U-Net for right lung, left lung and heart."""
+
+    def __init__(self, model: Model) -> None:
+        if reason := model.card.withheld.get("lungs"):
+            raise ModelError(f"Model {model.card.name} cannot serve. {reason}")
+        self._model = model
+        self._settings = UnetSettings.model_validate(model.card.settings)
+
+    def segment(self, film: Film) -> Anatomy:
+        """Label the film's upright square. Each organ is one piece, without holes."""
+        image = standardise(film.equalised(self._settings.detail_px), self._settings.size_px)
+        logits = self._model.run(image=image[None])["logits"][0]
+        labels = np.zeros((LABELS_PX, LABELS_PX), np.uint8)
+        for organ, layer, strongest in zip(Organ, logits, _rivals(logits), strict=True):
+            found = resize(layer - strongest, LABELS_PX) > 0
+            outlines, _ = cv2.findContours(
+                found.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
+            )
+            if outlines:
+                cv2.fillPoly(labels, [max(outlines, key=cv2.contourArea)], int(organ))
+        return Anatomy(labels)
+
+    def why_no_ratio(self, anatomy: Anatomy, view: str) -> str | None:
+        """Why the cardiothoracic ratio would mislead on this film, if it would."""
+        if view != "PA":
+            return "An AP film magnifies the heart, so the ratio is measured on PA films only."
+        if not (anatomy.both_lungs_found and anatomy.mask(Organ.HEART).any()):
+            return "The heart and both lungs could not all be outlined."
+        return self._model.card.withheld.get("cardiothoracic_ratio")
+
+
+def _rivals(logits: Floats) -> list[Floats]:
+    """For each organ, the highest logit among the others and the background."""
+    return [np.delete(logits, organ, axis=0).max(axis=0).clip(0) for organ in range(len(logits))]
+
+
+def cardiothoracic_ratio(anatomy: Anatomy) -> float:
+    """The heart's greatest width over the greatest width across the lungs."""
+    return _width(anatomy.mask(Organ.HEART)) / _width(anatomy.lungs)
+
+
+def _width(mask: Mask) -> int:
+    return cv2.boundingRect(mask.view(np.uint8))[2]
