@@ -35,6 +35,7 @@ class DataSource(_Entry):
     """Images that the model was trained or tuned on."""
 
     name: str
+    credit: str | None = None
     images: int
     terms: tuple[str, ...]
 

@@ -14,7 +14,7 @@ from hilum_core.probability import Calibration, sigmoid, softmax
 from services.cxr.opacity import MAP_PX, Pattern
 from services.cxr.patches import Patches
 
-MODEL = "covix"
+MODEL, TRUNK = "covix", "inception_trunk"
 
 Member = Literal["low", "high", "patch"]
 MEMBERS: tuple[Member, ...] = get_args(Member)

@@ -28,8 +28,8 @@ def _between_ensembles(reading: Reading) -> Iterator[str]:
     if reading.pneumonia.positive != (name == "pneumonia"):
         yield (
             f"The ensembles differ: the pneumonia score is {reading.pneumonia}, while the "
-            f"likeliest class is {name} ({probability:.2f}). They are separate networks, and triage "
-            "follows the score. Treat pneumonia as undecided."
+            f"likeliest class is {name} ({probability:.2f}). They are separate networks, and "
+            "triage follows the score. Treat pneumonia as undecided."
         )
 
 

@@ -30,7 +30,7 @@ def peak(heat: Floats) -> tuple[int, int]:
 
 
 def measure(heat: Floats, anatomy: Anatomy, film: Film, *, threshold: float) -> Opacity:
-    """The share of each lung, and of each third of its height, where the map reaches `threshold`."""
+    """The share of each lung, and each third of its height, where the map reaches `threshold`."""
     covered = heat >= threshold
     lungs = {side: on_map(anatomy.mask(organ)) for side, organ in _LUNGS.items()}
     row, column = peak(heat)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel
 
+from hilum_core.arrays import Floats
 from hilum_core.film import Film, standardise
 from hilum_core.models import Model
 from hilum_core.probability import Calibration, sigmoid, softmax
@@ -18,6 +19,11 @@ class QcSettings(BaseModel, frozen=True):
     size_px: int
     detail_px: int
     projection: Calibration = Calibration()
+
+    def outputs(self, model: Model, film: Film) -> dict[str, Floats]:
+        """The model's raw answers."""
+        image = standardise(film.equalised(self.detail_px), self.size_px)
+        return {name: batch[0] for name, batch in model.run(image=image[None]).items()}
 
 
 @dataclass(frozen=True)
@@ -45,8 +51,7 @@ class Appearance:
 def look(model: Model, film: Film) -> Appearance:
     """Run the body-part and projection classifiers."""
     settings = QcSettings.model_validate(model.card.settings)
-    image = standardise(film.equalised(settings.detail_px), settings.size_px)
-    outputs = {name: batch[0] for name, batch in model.run(image=image[None]).items()}
+    outputs = settings.outputs(model, film)
     traits = dict(zip(TRAITS, sigmoid(outputs["traits"]).tolist(), strict=True))
     traits["ap"] = settings.projection.probability(outputs["traits"][0])
     return Appearance(

@@ -1,0 +1,1 @@
+"""`hilum train`: recipes that train, export, quantise and evaluate a model. Needs torch."""

@@ -1,0 +1,1 @@
+"""Calibration on the validation split, and evidence from the test split, for exported models."""

@@ -1,0 +1,65 @@
+"""How well the U-Net outlines, and how well the cardiothoracic ratio follows."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from hilum import statistics
+from hilum.training import gates
+from hilum.training.bank import load_film
+from hilum.training.index import Case, patients
+from hilum.training.masks import true_masks
+from hilum_core.anatomy import Anatomy, Organ
+from hilum_core.arrays import Mask
+from hilum_core.cards import Evidence
+from hilum_core.models import Model
+from services.segmentation.service import LABELS_PX, SegmentationService, cardiothoracic_ratio
+
+_METHOD = (
+    "Means over the test split's films. A lung mask that comes without a heart mask may go on "
+    "behind the heart, so there the heart as outlined is left out of the comparison; "
+    "lungs_dice.as_drawn leaves nothing out."
+)
+
+
+def evaluate(model: Model, cases: Sequence[Case]) -> Evidence:
+    """Dice for each organ, overall and by source, and the ratio's absolute error."""
+    service = SegmentationService(model)
+    measured: defaultdict[str, dict[Case, float]] = defaultdict(dict)
+    for case in cases:
+        for name, value in measures(case, service.segment(load_film(case))):
+            measured[name][case] = value
+    figures = {
+        name: statistics.mean(list(values.values()), patients(list(values)))
+        for name, values in sorted(measured.items())
+    }
+    return gates.evidence(
+        _METHOD,
+        figures,
+        {
+            "lungs": gates.failure(figures, "lungs_dice", 0.85),
+            "cardiothoracic_ratio": gates.failure(figures, "heart_dice", 0.85),
+        },
+    )
+
+
+def measures(case: Case, found: Anatomy) -> Iterator[tuple[str, float]]:
+    """Each measure that the case's masks allow."""
+    right, left, heart = true_masks(case, LABELS_PX) > 127
+    found_heart = found.mask(Organ.HEART)
+    yield "lungs_dice.as_drawn", dice(right | left, found.lungs)
+    if case.heart_mask:
+        yield "heart_dice", dice(heart, found_heart)
+        yield f"heart_dice.{case.source}", dice(heart, found_heart)
+    else:
+        right, left = right & ~found_heart, left & ~found_heart
+    yield "lungs_dice", dice(right | left, found.lungs)
+    yield f"lungs_dice.{case.source}", dice(right | left, found.lungs)
+    yield "right_lung_dice", dice(right, found.mask(Organ.RIGHT_LUNG))
+    yield "left_lung_dice", dice(left, found.mask(Organ.LEFT_LUNG))
+    if case.ctr is not None and found.lungs.any():
+        yield "cardiothoracic_ratio_error", abs(cardiothoracic_ratio(found) - case.ctr)
+
+
+def dice(truth: Mask, found: Mask) -> float:
+    """Twice the overlap, over the two areas."""
+    return float(2 * (truth & found).sum() / max(truth.sum() + found.sum(), 1))

@@ -1,0 +1,1 @@
+"""One module a recipe. Each has `PRESETS`, and `train(cases, preset, job)`."""

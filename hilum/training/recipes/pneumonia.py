@@ -1,0 +1,181 @@
+"""NCID's pneumonia ensemble: a DenseNet121 learns the findings, then seven members grow from it."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional
+
+from hilum.training.bank import sample_inputs
+from hilum.training.evaluation.pneumonia import calibrate, evaluate
+from hilum.training.export import quantise_convolutions, to_onnx
+from hilum.training.index import Case, in_split
+from hilum.training.job import PREPROCESSING, Job, Options, proven
+from hilum.training.labels import (
+    LabelledFilms,
+    finding_names,
+    known_loss,
+    map_loss,
+    read_adults,
+    unconfounded,
+)
+from hilum.training.loop import fit, tensor
+from hilum.training.networks.densenet import Ensemble, PretrainedDenseNet, ready_for_int8
+from hilum_core.cards import Card
+from hilum_core.probability import Calibration
+from hilum_core.runner import OnnxRunner
+from services.cxr.ncid import MODEL, NcidSettings
+
+MEMBERS = ("weighted", "focal", *(f"resampled_{number}" for number in range(1, 6)))
+_FOCAL_ALPHA, _FOCAL_GAMMA = 0.25, 2
+
+
+class Preset(Options, frozen=True):
+    """How much the members share, and how long to train them."""
+
+    trained_from: str = "denseblock2"
+    """Layers before this one keep their ImageNet weights."""
+    members_from: str = "denseblock4"
+    """Layers before this one are shared."""
+    head_widths: tuple[int, ...] = (128,)
+    size_px: int = 224
+    epochs: float = 14
+    member_epochs: float = 2
+    batch_size: int = 16
+
+
+PRESETS = {
+    "bundled": Preset(),
+    "paper": Preset(
+        trained_from="conv0",
+        members_from="conv0",
+        head_widths=(1024, 128),
+        member_epochs=10,
+        batch_size=32,
+    ),
+}
+
+
+def train(cases: Sequence[Case], preset: Preset, job: Job) -> list[Card]:
+    """Train on the rows with findings or a class."""
+    job.check_free(MODEL)
+    cases = unconfounded(cases)
+    training = in_split(cases, "train")
+    validation, test = read_adults(cases, "val"), read_adults(cases, "test")
+    films = LabelledFilms.prepare(
+        training, finding_names(training), folder=job.work, detail_px=preset.detail_px
+    )
+    ensemble = fit_members(pretrain(films, preset, job.work), films, preset, job.work)
+    samples = sample_inputs(films.films, preset.size_px)
+    unquantised = to_onnx(ensemble, samples[0], ["logits"])
+    prepared = to_onnx(ready_for_int8(ensemble, samples), samples[0], ["logits"])
+    weights = quantise_convolutions(
+        prepared, samples, keep_float=["PneumoniaHead", "dense.", "opacity"]
+    )
+    model = job.draft(
+        MODEL,
+        weights,
+        cases=cases,
+        settings=NcidSettings(
+            size_px=preset.size_px,
+            detail_px=preset.detail_px,
+            members=dict.fromkeys(MEMBERS, Calibration()),
+        ),
+        summary="NCID's seven DenseNet121s: is there an opacity suspicious for pneumonia?",
+        inputs={"image": f"[batch, 1, size_px, size_px]. {PREPROCESSING}"},
+        outputs={"logits": "[batch, 7]: each member's logit, before its calibration."},
+        limits=(
+            "Probabilities are calibrated to the validation split's share of pneumonia, which "
+            "need not be a hospital's prevalence.",
+            "Members that share layers disagree less than separate networks would: low "
+            "disagreement is no proof of a right answer.",
+        ),
+    )
+    model = calibrate(model, validation)
+    evidence = evaluate(
+        model, replace(model, runner=OnnxRunner(unquantised, threads=job.threads)), test
+    )
+    return [job.publish(proven(model, evidence), weights)]
+
+
+def pretrain(films: LabelledFilms, preset: Preset, folder: Path) -> PretrainedDenseNet:
+    """Learn the findings, with the classes and the readers' boxes beside them."""
+    findings = films.findings.shape[1]
+    network = PretrainedDenseNet(findings, preset.head_widths, pretrained=preset.pretrained)
+    network.split(preset.trained_from)[0].requires_grad_(False)
+
+    def loss_of(rows: NDArray[np.intp], rng: np.random.Generator) -> Tensor:
+        batch = films.batch(rows, preset.size_px, rng)
+        pneumonia, *others = network(batch.images)
+        truth = torch.where(batch.classes < 0, torch.nan, batch.classes == 2)
+        return known_loss(pneumonia[:, 0], truth) + batch.loss(*others)
+
+    fit(
+        network,
+        loss_of,
+        rows=np.arange(len(films.classes)),
+        epochs=preset.epochs,
+        batch_size=preset.batch_size,
+        learning_rate=4e-4,
+        checkpoint=folder / "findings.pt",
+    )
+    return network
+
+
+def fit_members(
+    network: PretrainedDenseNet, films: LabelledFilms, preset: Preset, folder: Path
+) -> Ensemble:
+    """Train the members side by side, so that the shared layers run once for all of them."""
+    shared, member = network.split(preset.members_from)
+    ensemble = Ensemble(shared.requires_grad_(False), [deepcopy(member) for _ in MEMBERS])
+    read = np.flatnonzero(films.classes >= 0)
+    positive_share = float(np.mean(films.classes[read] == 2))
+    # How often each film was drawn into each member's data. The first two take each film once.
+    draws = np.ones((len(films.classes), len(MEMBERS)), np.float32)
+    even = np.full(len(read), 1 / len(read))
+    draws[read, 2:] = np.random.default_rng(0).multinomial(len(read), even, len(MEMBERS) - 2).T
+
+    def loss_of(rows: NDArray[np.intp], rng: np.random.Generator) -> Tensor:
+        batch = films.batch(rows, preset.size_px, rng)
+        features, truth = shared(batch.images), (batch.classes == 2).float()
+        losses, map_losses = [], []
+        for name, member in zip(MEMBERS, ensemble.members, strict=True):
+            logits, opacity = member(features)
+            logits = logits[:, 0].float()
+            losses.append(
+                _weighted_loss(logits, truth, positive_share)
+                if name == "weighted"
+                else 8 * _focal_loss(logits, truth)  # On the scale of the others.
+            )
+            map_losses.append(6 * map_loss(opacity, batch.maps[:, :1]))
+        drawn = torch.stack(losses, dim=1) * tensor(draws[rows])
+        return drawn.mean() + torch.stack(map_losses).mean()
+
+    fit(
+        ensemble,
+        loss_of,
+        rows=read,
+        epochs=preset.member_epochs,
+        batch_size=preset.batch_size,
+        learning_rate=1e-4,
+        checkpoint=folder / "members.pt",
+    )
+    return ensemble
+
+
+def _weighted_loss(logits: Tensor, truth: Tensor, positive_share: float) -> Tensor:
+    """NCID's equation A1: a positive weighs the ratio of negatives to positives."""
+    weight = 1 + truth * ((1 - positive_share) / positive_share - 1)
+    return functional.binary_cross_entropy_with_logits(logits, truth, weight, reduction="none")
+
+
+def _focal_loss(logits: Tensor, truth: Tensor) -> Tensor:
+    """NCID's equation A2."""
+    surprise = functional.binary_cross_entropy_with_logits(logits, truth, reduction="none")
+    loss: Tensor = _FOCAL_ALPHA * (1 - torch.exp(-surprise)) ** _FOCAL_GAMMA * surprise
+    return loss

@@ -1,0 +1,52 @@
+"""From `hilum train`'s arguments to a finished model."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from types import ModuleType
+
+from pydantic import ValidationError
+
+from hilum.training.bank import fingerprint
+from hilum.training.index import read_index
+from hilum.training.job import Job, Options
+from hilum.training.recipes import covix, lungs, pneumonia, qc
+from hilum_core.cards import Card
+from hilum_core.errors import TrainingError
+
+RECIPES: dict[str, ModuleType] = {"lungs": lungs, "pneumonia": pneumonia, "covix": covix, "qc": qc}
+
+
+def run_recipe(
+    recipe: str,
+    *,
+    data: Path,
+    out: Path,
+    work: Path,
+    preset: str = "bundled",
+    changes: Sequence[str] = (),
+    ct_volumes: Sequence[Path] = (),
+    ct_terms: str = "not stated",
+    threads: int | None = None,
+) -> list[Card]:
+    """Train, export, quantise and evaluate. The same data and options resume the same run."""
+    options = _changed(RECIPES[recipe].PRESETS[preset], changes)
+    cases = read_index(data)
+    folder = work / f"{recipe}-{fingerprint(cases, options, list(ct_volumes))}"
+    work.mkdir(mode=0o700, parents=True, exist_ok=True)  # It holds patients' images.
+    job = Job(recipe, options, folder, out, ct_volumes, ct_terms, threads)
+    cards: list[Card] = RECIPES[recipe].train(cases, options, job)
+    return cards
+
+
+def _changed(options: Options, changes: Sequence[str]) -> Options:
+    values = options.model_dump()
+    for change in changes:
+        name, _, value = change.partition("=")
+        values[name] = value.split(",") if isinstance(values.get(name), tuple) else value
+    try:
+        return options.model_validate(values)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise TrainingError(
+            f"--set {fault['loc'][0]}: {fault['msg']}. The options are {options.model_dump_json()}."
+        ) from None
