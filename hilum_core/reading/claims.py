@@ -1,0 +1,99 @@
+"""What a radiograph's tags say of the patient and the projection."""
+
+import re
+
+from pydicom import Dataset
+
+from hilum_core.reading import tags
+
+_DAYS_A_YEAR = 365.25
+_UNITS_A_YEAR = {"": 1, "Y": 1, "M": 12, "W": _DAYS_A_YEAR / 7, "D": _DAYS_A_YEAR}
+_AGE = re.compile(r"(\d+(?:\.\d+)?) *([YMWD]?)[A-Z]*")
+_OLDEST_YEARS = 120
+_PLACEHOLDER_BIRTH_YEAR = 1901
+"""Anonymisers and registration desks write this year, or an earlier one, for an unknown date."""
+_WIDEST_PIXEL_ASPECT = 4
+
+_CHEST = re.compile(r"\b(CHEST|TH?ORAX|T[OÓ]RAX|TORACE|LUNGS?|CXR)\b")
+_VIEWS = {
+    "AP": re.compile(r"\b(A[ /]?P|ANTER(O|IOR) ?POSTERIOR)\b"),
+    "PA": re.compile(r"\b(P[ /]?A|POSTER(O|IOR) ?ANTERIOR)\b"),
+    "LATERAL": re.compile(r"\b(LL|RL|[LR]?LAT|LATERAL)\b"),
+}
+_NOT_A_PLAIN_VIEW = re.compile(r"OBLI|DECUB")
+_UNKNOWN = ("UNKNOWN", "UNSPECIFIED", "NONE", "N/A")
+_CODES = {  # PS3.16 CID 4010 and 4031, in SNOMED CT and in its retired SRT form.
+    **dict.fromkeys(("399348003", "R-10206"), "AP"),
+    **dict.fromkeys(("272479007", "R-40888", "R-10214"), "PA"),
+    **dict.fromkeys(("399067008", "399173006", "399198007"), "LATERAL"),
+    **dict.fromkeys(("R-102CD", "R-10236", "R-10232"), "LATERAL"),
+    **dict.fromkeys(("816094009", "51185008", "39607008", "T-D3000", "T-28000"), "CHEST"),
+}
+
+
+def body_part(dataset: Dataset) -> str | None:
+    """`CHEST` for any way to say so; otherwise the tag in capitals."""
+    claim = _claim(dataset, "BodyPartExamined", "AnatomicRegionSequence")
+    return "CHEST" if claim and _CHEST.search(_spaced(claim)) else claim
+
+
+def view(dataset: Dataset) -> str | None:
+    """`AP`, `PA` or `LATERAL` for any way to say so; otherwise the tag in capitals."""
+    claim = _claim(dataset, "ViewPosition", "ViewCodeSequence")
+    if claim is None or _NOT_A_PLAIN_VIEW.search(claim):
+        return claim
+    named = [name for name, pattern in _VIEWS.items() if pattern.search(_spaced(claim))]
+    if len(named) > 1:  # "PA and lateral" names the examination, not this image.
+        return None
+    return named[0] if named else claim
+
+
+def _claim(dataset: Dataset, keyword: str, sequence: str) -> str | None:
+    claims = [tags.term(dataset, keyword)]
+    for item in tags.items(dataset, sequence):
+        claims += [_CODES.get(tags.term(item, "CodeValue") or ""), tags.term(item, "CodeMeaning")]
+    return next((claim for claim in claims if claim and claim not in _UNKNOWN), None)
+
+
+def _spaced(claim: str) -> str:
+    return re.sub(r"[_-]", " ", claim).replace(".", "")
+
+
+def age_years(dataset: Dataset) -> float | None:
+    """Patient's Age; if that is missing or zero, the time from birth to the study."""
+    stated = _stated_age(dataset)
+    dated = None if stated else _dated_age(dataset)
+    return stated if dated is None else dated
+
+
+def _stated_age(dataset: Dataset) -> float | None:
+    match = _AGE.fullmatch(tags.term(dataset, "PatientAge") or "")
+    if match is None:
+        return None
+    years = float(match[1]) / _UNITS_A_YEAR[match[2]]
+    return years if years <= _OLDEST_YEARS else None
+
+
+def _dated_age(dataset: Dataset) -> float | None:
+    born = tags.day(dataset, "PatientBirthDate")
+    if born is None or born.year <= _PLACEHOLDER_BIRTH_YEAR:
+        return None
+    for keyword in ("StudyDate", "AcquisitionDate", "SeriesDate", "ContentDate"):
+        taken = tags.day(dataset, keyword)
+        if taken and 0 <= (years := (taken - born).days / _DAYS_A_YEAR) <= _OLDEST_YEARS:
+            return years
+    return None
+
+
+def pixel_aspect(dataset: Dataset) -> float:
+    """A pixel's height over its width, from the first tag that gives a plausible one."""
+    for keyword in (
+        "PixelSpacing",
+        "ImagerPixelSpacing",
+        "NominalScannedPixelSpacing",
+        "PixelAspectRatio",
+    ):
+        sides = tags.numbers(dataset, keyword)
+        if len(sides) == 2 and 0 < max(sides) <= _WIDEST_PIXEL_ASPECT * min(sides):
+            return sides[0] / sides[1]
+    return 1.0

@@ -1,0 +1,177 @@
+"""A DICOM file's header, and where its pixels lie (PS3.10 section 7, PS3.5 annex A).
+
+`dcmread` inflates without a bound, reads a cut file as if it were whole, and spends minutes on one
+filled with zeros. So its steps are called here one by one.
+"""
+
+import io
+import struct
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from pydicom import Dataset, uid
+from pydicom.dataelem import RawDataElement
+from pydicom.filereader import read_dataset, read_preamble
+from pydicom.tag import BaseTag, ItemTag, SequenceDelimiterTag, Tag
+
+from hilum_core.errors import LimitError
+from hilum_core.reading import faults, tags
+
+_PIXEL_TAGS = (Tag("FloatPixelData"), Tag("DoubleFloatPixelData"), Tag("PixelData"))
+_STUDY_UID_TAG = Tag("StudyInstanceUID")
+_UNDEFINED_LENGTH = 0xFFFFFFFF
+_DEFLATED_TAGS_BYTES = 16 * 2**20
+"""What a deflated file may hold besides its frame."""
+_CHUNK_BYTES = 1 << 16
+
+
+@dataclass(frozen=True)
+class PixelElement:
+    """Where the pixels lie in the data set's stream."""
+
+    vr: str | None
+    spans: tuple[tuple[int, int], ...]
+    """The offset and length of the value, or of each fragment."""
+    encapsulated: bool
+    complete: bool
+
+
+@dataclass(frozen=True)
+class DicomFile:
+    """A file, read as far as its pixels."""
+
+    path: Path
+    dataset: Dataset
+    sop_class: uid.UID
+    syntax: uid.UID
+    """Empty, if the file does not say."""
+    dataset_offset: int
+    pixels: PixelElement | None
+
+    @property
+    def deflated(self) -> bool:
+        """Whether the whole data set is compressed."""
+        return self.syntax == uid.DeflatedExplicitVRLittleEndian
+
+    def pixel_bytes(self, *, frame_bytes: int) -> bytes:
+        """The value of Pixel Data, or its fragments joined, for a frame of the size given."""
+        if self.pixels is None or not self.pixels.complete:
+            raise faults.TRUNCATED.error()
+        with self.path.open("rb") as file:
+            stream: BinaryIO = file
+            if self.deflated:
+                file.seek(self.dataset_offset)
+                stream, more = _inflated(file, frame_bytes + _DEFLATED_TAGS_BYTES)
+                if more:
+                    raise _inflates_too_far()
+            parts = []
+            for offset, length in self.pixels.spans:
+                stream.seek(offset)
+                parts.append(stream.read(length))
+                if len(parts[-1]) < length:
+                    raise faults.TRUNCATED.error()
+        return b"".join(parts)
+
+
+def read_meta(file: BinaryIO) -> Dataset:
+    """Read the preamble and the file meta, of which either may be missing."""
+    if read_preamble(file, force=True) is None and file.read(4) != b"DICM":
+        file.seek(0)
+    return read_dataset(file, False, True, stop_when=lambda tag, _vr, _length: tag.group != 2)
+
+
+def read_header(path: Path) -> DicomFile:
+    """Read all but the pixels. Of a damaged file, as much as names its study."""
+    with faults.failing_as(faults.TRUNCATED), path.open("rb") as file:
+        meta = read_meta(file)
+        syntax = uid.UID(tags.text(meta, "TransferSyntaxUID") or "")
+        offset = file.tell()
+        stream: BinaryIO = file
+        more = False
+        if syntax == uid.DeflatedExplicitVRLittleEndian:
+            stream, more = _inflated(file, _DEFLATED_TAGS_BYTES)
+        dataset, pixels = _read_to_pixels(stream, syntax, more_follows=more)
+        if more and pixels is None:
+            raise _inflates_too_far()
+        sop_class = tags.text(dataset, "SOPClassUID") or tags.text(meta, "MediaStorageSOPClassUID")
+        return DicomFile(path, dataset, uid.UID(sop_class or ""), syntax, offset, pixels)
+
+
+def _read_to_pixels(
+    stream: BinaryIO, syntax: uid.UID, *, more_follows: bool
+) -> tuple[Dataset, PixelElement | None]:
+    start = stream.tell()
+    little_endian = syntax != uid.ExplicitVRBigEndian if syntax else stream.read(2) != b"\0\x08"
+    size = stream.seek(0, io.SEEK_END)
+    found: list[tuple[str | None, int, int]] = []
+
+    def at_pixels(tag: BaseTag, vr: str | None, length: int) -> bool:
+        if tag in _PIXEL_TAGS:
+            found.append((vr, stream.tell(), length))
+            return True
+        return tag == 0 and length == 0
+
+    def read(stop_when: Callable[[BaseTag, str | None, int], bool]) -> Dataset:
+        stream.seek(start)
+        # pydicom corrects the guess of implicit VR from the first element.
+        implicit = syntax == uid.ImplicitVRLittleEndian
+        return _without_cut_value(read_dataset(stream, implicit, little_endian, None, stop_when))
+
+    with suppress(Exception):  # A header that breaks off may still say whose it is: see below.
+        dataset = read(at_pixels)
+        if found:
+            vr, offset, length = found[-1]
+            if length == _UNDEFINED_LENGTH:
+                return dataset, _fragments(stream, offset, size)
+            complete = more_follows or offset + length <= size
+            return dataset, PixelElement(vr, ((offset, length),), False, complete)
+        if dataset:
+            return dataset, None
+    return read(lambda tag, _vr, _length: tag > _STUDY_UID_TAG or tag == 0), None
+
+
+def _without_cut_value(dataset: Dataset) -> Dataset:
+    """Half a UID would name a study that does not exist."""
+    if dataset:
+        last = dataset.get_item(max(dataset.keys()), keep_deferred=True)
+        if isinstance(last, RawDataElement) and len(last.value or b"") < last.length:
+            del dataset[last.tag]
+    return dataset
+
+
+def _fragments(stream: BinaryIO, offset: int, size: int) -> PixelElement:
+    """Step over the items without reading them. The first is the offset table."""
+    spans = []
+    closed = False
+    while offset + 8 <= size:
+        stream.seek(offset)
+        group, element, length = struct.unpack("<HHL", stream.read(8))
+        if (tag := group << 16 | element) != ItemTag:
+            closed = tag == SequenceDelimiterTag
+            break
+        spans.append((offset + 8, length))
+        offset += 8 + length
+    # Some writers leave the delimiter out. The compressed stream's own end is checked later.
+    complete = len(spans) > 1 and (closed or offset == size)
+    return PixelElement("OB", tuple(spans[1:]), True, complete)
+
+
+def _inflated(file: BinaryIO, limit_bytes: int) -> tuple[BinaryIO, bool]:
+    """The stream's start, and whether it goes on past the limit."""
+    inflater = zlib.decompressobj(-zlib.MAX_WBITS)
+    inflated = io.BytesIO()
+    while inflated.tell() <= limit_bytes and not inflater.eof:
+        if not (chunk := file.read(_CHUNK_BYTES)):
+            break
+        inflated.write(inflater.decompress(chunk, limit_bytes + 1 - inflated.tell()))
+    more = inflated.tell() > limit_bytes
+    inflated.seek(0)
+    return inflated, more
+
+
+def _inflates_too_far() -> LimitError:
+    return LimitError("The file inflates to far more than its image needs. Export it uncompressed.")
