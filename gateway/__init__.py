@@ -1,0 +1,1 @@
+"""The only public door: auth, intake, orchestration, jobs and records."""

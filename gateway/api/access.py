@@ -1,0 +1,60 @@
+"""Who is calling, and whether they may. No route reads its body before this is settled."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Depends, Request
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+
+from gateway.api.problems import RefusalError
+from gateway.desk import Desk
+from gateway.roles import Role
+
+_BEARER = HTTPBearer(auto_error=False, scheme_name="key", description="From `hilum keys create`.")
+
+
+@dataclass(frozen=True)
+class Caller:
+    """A key's holder; without an id, anyone at a server that requires no keys."""
+
+    key_id: int | None
+    role: Role
+
+    @property
+    def confined_to(self) -> int | None:
+        """The key whose studies alone this caller may read; None if it may read all."""
+        return self.key_id if self.role is Role.SUBMITTER else None
+
+
+async def _desk(request: Request) -> Desk:
+    desk: Desk = request.app.state.desk
+    return desk
+
+
+TheDesk = Annotated[Desk, Depends(_desk)]
+_Credentials = Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)]
+
+
+def _holder_of(*roles: Role) -> Callable[[Desk, _Credentials], Caller]:
+    def check(desk: TheDesk, bearer: _Credentials) -> Caller:
+        if not desk.settings.server.require_keys:
+            return Caller(None, Role.ADMIN)
+        key = desk.keys.find(bearer.credentials) if bearer else None
+        if key is None:
+            raise RefusalError(
+                401,
+                "unauthorized",
+                "Send a live key as `Authorization: Bearer KEY`. `hilum keys create` makes one.",
+                {"WWW-Authenticate": "Bearer"},
+            )
+        if key.role not in roles:
+            raise RefusalError(403, "forbidden", f"This needs the role {' or '.join(roles)}.")
+        return Caller(key.id, key.role)
+
+    return check
+
+
+AnyCaller = Annotated[Caller, Depends(_holder_of(*Role))]
+Sender = Annotated[Caller, Depends(_holder_of(Role.SUBMITTER, Role.ADMIN))]
+Admin = Annotated[Caller, Depends(_holder_of(Role.ADMIN))]

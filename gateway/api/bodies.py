@@ -1,0 +1,160 @@
+"""A request's body, written to files as it comes: one raw file, or a form of many."""
+
+from pathlib import Path
+from typing import BinaryIO
+
+from python_multipart import MultipartParser
+from python_multipart.exceptions import FormParserError
+from python_multipart.multipart import parse_options_header
+
+from gateway.api.problems import RefusalError
+from hilum_core.errors import InputError, LimitError
+from hilum_core.study import Source
+
+FORM = "multipart/form-data"
+RAW_NAMES = {
+    "application/dicom": "upload.dcm",
+    "application/zip": "upload.zip",
+    "application/x-zip-compressed": "upload.zip",
+    "image/png": "upload.png",
+    "image/jpeg": "upload.jpg",
+    "image/webp": "upload.webp",
+    "application/octet-stream": "upload",
+}
+"""A raw body's name in the report, by its media type."""
+
+
+def report_text_refusal() -> InputError:
+    """Report text that was sent is never dropped in silence."""
+    return InputError(
+        "This version of Hilum does not read `report_text`. Send the images without it.",
+        code="report_text_unsupported",
+    )
+
+
+class Body:
+    """Files on their way to a folder. Their senders' names never become paths."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._sources: list[Source] = []
+        self._file: BinaryIO | None = None
+
+    @staticmethod
+    def of(content_type: str, folder: Path, *, most_files: int) -> "Body":
+        """The body that this `Content-Type` announces."""
+        kind, options = parse_options_header(content_type)
+        if kind.decode("latin-1") == FORM:
+            return _Form(folder, options.get(b"boundary", b""), most_files)
+        if name := RAW_NAMES.get(kind.decode("latin-1")):
+            body = Body(folder)
+            body._begin_file(name)
+            return body
+        raise RefusalError(
+            415,
+            "unsupported_media_type",
+            f"Set Content-Type to one of: {', '.join([FORM, *RAW_NAMES])}.",
+        )
+
+    def write(self, data: bytes) -> None:
+        """Take the next bytes."""
+        if self._file:
+            self._file.write(data)
+
+    def finish(self) -> list[Source]:
+        """The files, now that the last byte has come."""
+        self.close()
+        return self._sources
+
+    def close(self) -> None:
+        """Close the file that is being written."""
+        file, self._file = self._file, None
+        if file:
+            file.close()
+
+    def _begin_file(self, name: str) -> None:
+        path = self._folder / f"part-{len(self._sources)}"
+        self._sources.append(Source(name, path))
+        self._file = path.open("xb")
+
+
+class _Form(Body):
+    """Starlette's form parser would hold small files in memory, and all of them open."""
+
+    def __init__(self, folder: Path, boundary: bytes, most_files: int) -> None:
+        super().__init__(folder)
+        self._most_files = most_files
+        self._header_name = self._header_value = self._disposition = b""
+        self._ended = False
+        if not boundary:
+            raise _malformed()
+        try:
+            self._parser = MultipartParser(
+                boundary,
+                {
+                    "on_header_field": self._on_header_name,
+                    "on_header_value": self._on_header_value,
+                    "on_header_end": self._on_header_end,
+                    "on_headers_finished": self._on_part,
+                    "on_part_data": self._on_data,
+                    "on_part_end": self.close,
+                    "on_end": self._on_end,
+                },
+            )
+        except FormParserError:
+            raise _malformed() from None
+
+    def write(self, data: bytes) -> None:
+        try:
+            self._parser.write(data)
+        except FormParserError:
+            raise _malformed() from None
+
+    def finish(self) -> list[Source]:
+        # The parser does not notice a form that was cut short.
+        if not self._ended:
+            raise _malformed()
+        return super().finish()
+
+    def _on_header_name(self, data: bytes, start: int, end: int) -> None:
+        self._header_name += data[start:end]
+
+    def _on_header_value(self, data: bytes, start: int, end: int) -> None:
+        self._header_value += data[start:end]
+
+    def _on_header_end(self) -> None:
+        if self._header_name.lower() == b"content-disposition":
+            self._disposition = self._header_value
+        self._header_name = self._header_value = b""
+
+    def _on_part(self) -> None:
+        _, options = parse_options_header(self._disposition)
+        self._disposition = b""
+        if options.get(b"name") == b"report_text":
+            return
+        if options.get(b"name") != b"files":
+            raise InputError(
+                "The form has an unknown field. Send each file as `files`.", code="unknown_field"
+            )
+        if len(self._sources) == self._most_files:
+            raise LimitError(
+                f"The upload has more than {self._most_files} files. Send one study at a time.",
+            )
+        self._begin_file(options.get(b"filename", b"").decode(errors="replace") or "upload")
+
+    def _on_data(self, data: bytes, start: int, end: int) -> None:
+        if self._file:
+            self._file.write(memoryview(data)[start:end])
+        elif end > start:
+            raise report_text_refusal()
+
+    def _on_end(self) -> None:
+        self._ended = True
+
+
+def _malformed() -> RefusalError:
+    return RefusalError(
+        400,
+        "malformed_multipart",
+        "The form is cut short, or does not match the boundary in Content-Type. Send it again.",
+    )

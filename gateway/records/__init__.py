@@ -1,0 +1,1 @@
+"""The database: studies, who sent them, and API keys."""

@@ -1,0 +1,1 @@
+"""Alembic's scripts. They run whenever the database is opened."""

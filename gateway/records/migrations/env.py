@@ -1,0 +1,6 @@
+"""Runs the migrations on the connection, and in the transaction, that the caller opened."""
+
+from alembic import context
+
+context.configure(connection=context.config.attributes["connection"], render_as_batch=True)
+context.run_migrations()

@@ -1,0 +1,48 @@
+"""What the tests send, and how they read the answers."""
+
+import io
+import zipfile
+
+import numpy as np
+from PIL import Image
+
+ASYNC = {"Prefer": "respond-async"}
+
+
+def picture(seed=0, kind="PNG", shape=(64, 48)):
+    file = io.BytesIO()
+    Image.fromarray(np.random.default_rng(seed).integers(0, 255, shape, np.uint8)).save(file, kind)
+    return file.getvalue()
+
+
+def zipped(members):
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in members.items():
+            archive.writestr(name, data)
+    return file.getvalue()
+
+
+def send(client, *contents, headers=None, **options):
+    files = [("files", (f"{index}.dcm", data)) for index, data in enumerate(contents)]
+    return client.post("/v1/studies", files=files, headers=headers, **options)
+
+
+def send_raw(client, content, kind="application/dicom", headers=None):
+    return client.post(
+        "/v1/studies", content=content, headers={"Content-Type": kind, **(headers or {})}
+    )
+
+
+def problem(response):
+    """The status and the code, of a response that must be a whole RFC 9457 problem."""
+    assert response.headers["content-type"] == "application/problem+json", response.text
+    body = response.json()
+    assert set(body) == {"type", "title", "status", "detail", "code"}
+    assert body["status"] == response.status_code
+    return response.status_code, body["code"]
+
+
+def stored(data_dir):
+    """Everything that uploads have left in a data folder."""
+    return [*(data_dir / "incoming").iterdir(), *(data_dir / "objects").iterdir()]
