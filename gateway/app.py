@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, asynccontextmanager
 from importlib.metadata import version
 
@@ -34,6 +35,9 @@ def create_app(settings: Settings, pipeline: Analyzer | None = None) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
+        # A thread for each upload that is let in, so that slow ones cannot delay a refusal.
+        threads = ThreadPoolExecutor(settings.server.waiting_studies + 4)
+        asyncio.get_running_loop().set_default_executor(threads)
         try:
             yield
         finally:

@@ -90,6 +90,7 @@ class Desk:
             return False
         self._waiters.announce(study_id)
         self._objects.erase(study_id)
+        self.records.scrub()
         return True
 
     def _add(self, study: Study, digest: str, sender: int | None) -> Report:
@@ -125,6 +126,7 @@ class Desk:
         while batch := list(islice(stored, _SWEEP_BATCH)):
             for orphan in self.records.unknown(batch):
                 self._objects.erase(orphan)
+        self.records.scrub()
 
 
 def _is_study_id(name: str) -> bool:

@@ -4,13 +4,15 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 _UNFINISHED = ".unfinished-"
+_SYNCS_AT_ONCE = 16
 
 
 class ObjectStore:
-    """A private folder for each group. A write is all or nothing, and on disk when it returns."""
+    """A private folder for each group. A write is on disk when it returns, or has no effect."""
 
     def __init__(self, root: Path) -> None:
         root.mkdir(mode=0o700, exist_ok=True)
@@ -23,10 +25,11 @@ class ObjectStore:
         try:
             for name, path in files.items():
                 path.chmod(0o600)
-                _sync(path.rename(folder / _plain(name)))
+                path.rename(folder / _plain(name))
             folder = folder.rename(self._root / _plain(group))
-            _sync(folder)
-            _sync(self._root)
+            # Syncs that wait together share the file system's journal commits.
+            with ThreadPoolExecutor(_SYNCS_AT_ONCE) as pool:
+                list(pool.map(_sync, [*folder.iterdir(), folder, self._root]))
         except OSError:
             shutil.rmtree(folder, ignore_errors=True)
             raise

@@ -1,6 +1,8 @@
 """The SQLite database, opened and brought up to date."""
 
+import logging
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +15,7 @@ from filelock import FileLock
 
 from hilum_core.errors import HilumError
 
+_log = logging.getLogger(__name__)
 _PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "secure_delete=ON", "foreign_keys=ON")
 _BUSY_TIMEOUT_S = 30
 
@@ -36,8 +39,14 @@ def open_database(path: Path) -> Iterator[sa.Engine]:
 
 def scrub_journal(engine: sa.Engine) -> None:
     """Empty the write-ahead log, which still holds the earlier versions of erased rows."""
+    deadline = time.monotonic() + _BUSY_TIMEOUT_S
     with engine.connect() as connection:
-        connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+        # SQLite waits for readers and writers, but answers "busy" at once to a second checkpoint.
+        while connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
+            if time.monotonic() > deadline:
+                _log.warning("Erased rows stay in the database's log while a program reads it")
+                return
+            time.sleep(0.01)
 
 
 def _set_pragmas(connection: sqlite3.Connection, _record: object) -> None:

@@ -89,11 +89,14 @@ class StudyRecords:
         return stored_report(*row) if row else None
 
     def erase(self, study_id: str) -> bool:
-        """Remove a study's rows, leaving no trace in the database's files."""
+        """Remove a study's rows. False if it has none."""
         with self._engine.begin() as connection:
             erased = connection.execute(studies.delete().where(studies.c.id == study_id)).rowcount
-        scrub_journal(self._engine)
         return bool(erased)
+
+    def scrub(self) -> None:
+        """Leave no trace of erased rows in the database's files."""
+        scrub_journal(self._engine)
 
     def take(self) -> Job | None:
         """Start the study that has waited longest."""

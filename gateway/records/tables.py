@@ -67,7 +67,7 @@ studies = sa.Table(
     sa.Index("worklist", *_ORDER),
     *(
         sa.Index(f"worklist_by_{column}", column, *_ORDER)
-        for column in ("accession_number", "status", "modality", "date")
+        for column in ("modality", "status", "date", "accession_number")
     ),
 )
 WORKLIST_ORDER = tuple(studies.c[name] for name in _ORDER)

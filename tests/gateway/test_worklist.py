@@ -64,9 +64,16 @@ def test_a_bad_query_is_refused_without_an_echo(client, query, code):
 
 
 @pytest.mark.parametrize(
-    "query", ["", "accession=a", "status=complete", "modality=DX", "date=2024-01-01"]
+    ("query", "index"),
+    [
+        ("", "worklist"),
+        ("modality=DX", "worklist_by_modality"),
+        ("modality=DX&status=failed", "worklist_by_status"),
+        ("status=complete&date=2024-01-01", "worklist_by_date"),
+        ("accession=a&modality=DX&status=complete", "worklist_by_accession_number"),
+    ],
 )
-def test_a_later_page_seeks_in_an_index_and_sorts_nothing(client, desk, dicom, query):
+def test_a_later_page_seeks_in_an_index_and_sorts_nothing(client, desk, dicom, query, index):
     send(client, dicom())
     send(client, dicom())
     cursor = client.get("/v1/worklist?limit=1").json()["next_cursor"]
@@ -81,5 +88,5 @@ def test_a_later_page_seeks_in_an_index_and_sorts_nothing(client, desk, dicom, q
     sa.event.listen(desk.records._engine, "before_cursor_execute", explain)
     client.get(f"/v1/worklist?cursor={cursor}&{query}")
     (plan,) = plans
-    assert "USING INDEX worklist" in plan
+    assert f"USING INDEX {index} " in plan
     assert "(rank,received_at,id)>" in plan

@@ -45,7 +45,8 @@ def upgrade() -> None:
     op.create_index("studies_by_digest", "studies", ["digest"], unique=True)
     op.create_index("studies_by_patient", "studies", ["patient_id", "status"])
     op.create_index("worklist", "studies", order)
-    for column in ("accession_number", "status", "modality", "date"):
+    # Between equally good indexes SQLite takes the newest, so the most selective comes last.
+    for column in ("modality", "status", "date", "accession_number"):
         op.create_index(f"worklist_by_{column}", "studies", [column, *order])
 
     op.create_table(
