@@ -29,12 +29,22 @@ class DataFolder:
             self._incoming.mkdir(mode=0o700, exist_ok=True)
             # SQLite gives its journal files the database's mode.
             if not self.database.exists():
+                self._refuse_orphans()
                 self.database.touch(mode=0o600)
         except OSError as error:
             raise HilumError(
                 f"Cannot use {root} as the data folder: {error.strerror}. Set HILUM_DATA_DIR.",
                 code="data_folder_unusable",
             ) from error
+
+    def _refuse_orphans(self) -> None:
+        """With a new database, the sweep at the start would erase every stored study."""
+        if any(self.objects.glob("*/*")):
+            raise HilumError(
+                f"{self.root} holds studies, but no {self.database.name}. "
+                "Restore the database, or move the objects folder away.",
+                code="database_missing",
+            )
 
     @contextmanager
     def held(self) -> Iterator[None]:

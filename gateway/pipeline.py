@@ -127,6 +127,7 @@ class Pipeline:
             sop_instance_uid=instance.sop_instance_uid,
             view=accepted.view,
             view_from=accepted.view_from,
+            ap_probability=accepted.ap_probability,
             pneumonia=reading.pneumonia,
             classes=reading.classes,
             findings=reading.findings,

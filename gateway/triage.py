@@ -14,11 +14,14 @@ from hilum_core.report import (
     Triage,
 )
 
+_LEVELS: dict[str, Priority] = {"findings.pneumothorax": "stat"}
+
 
 class Rule(BaseModel, frozen=True, extra="forbid"):
     """The priority that a positive output earns, at the card's threshold or at the site's own."""
 
-    level: Priority = "urgent"
+    level: Priority | None = None
+    """By default, stat for pneumothorax and urgent for the rest."""
     threshold: Probability | None = None
 
 
@@ -27,12 +30,12 @@ class TriageRules(BaseModel, frozen=True, extra="forbid"):
 
     pneumonia: Rule = Rule()
     findings: dict[str, Rule] = Field(default_factory=dict)
-    """By name; these are added to the default rules, or replace the one of their name."""
+    """By name; beside pneumothorax and effusion, which always have a rule."""
 
     @property
     def by_path(self) -> dict[str, Rule]:
         """Every rule, by its output's path in a radiograph's result."""
-        findings = {"pneumothorax": Rule(level="stat"), "effusion": Rule(), **self.findings}
+        findings = {"pneumothorax": Rule(), "effusion": Rule(), **self.findings}
         return {"pneumonia": self.pneumonia} | {f"findings.{n}": r for n, r in findings.items()}
 
     @property
@@ -44,11 +47,11 @@ class TriageRules(BaseModel, frozen=True, extra="forbid"):
         """The highest level that any film earns. Routine only if nothing was left unseen."""
         if not results:
             return Triage(reasons=("Not analysed: see the issues.",))
-        rules = {path: rule for path, rule in self.by_path.items() if rule.level != "routine"}
-        scores = {path: _highest(results, path) for path in rules}
+        levels = {p: rule.level or _LEVELS.get(p, "urgent") for p, rule in self.by_path.items()}
+        scores = {path: _highest(results, path) for path in levels if levels[path] != "routine"}
         raised = sorted(
             (path for path, score in scores.items() if score and score.positive),
-            key=lambda path: PRIORITIES.index(rules[path].level),
+            key=lambda path: PRIORITIES.index(levels[path]),
         )
         gaps = [f"{_title(path)} was not assessed." for path, s in scores.items() if s is None]
         if unseen := any(issue.severity == "rejected" for issue in issues):
@@ -56,7 +59,7 @@ class TriageRules(BaseModel, frozen=True, extra="forbid"):
         shown = raised or [path for path, score in scores.items() if score]
         reasons = (*(f"{_title(path)} is {scores[path]}." for path in shown), *gaps)
         if raised:
-            return Triage(priority=rules[raised[0]].level, reasons=reasons)
+            return Triage(priority=levels[raised[0]], reasons=reasons)
         if unseen or not shown or any(result.pneumonia is None for result in results):
             return Triage(reasons=reasons)
         return Triage(priority="routine", reasons=reasons)

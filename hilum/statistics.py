@@ -44,9 +44,11 @@ def scored(
 
 
 def mean(values: ArrayLike, patients: Sequence[str]) -> Figure | None:
-    """The mean of a measurement. None if there is none."""
+    """The mean of a measurement. None without two patients to resample."""
     array = np.asarray(values, float)
-    return _bootstrap(lambda rows: float(array[rows].mean()), patients) if array.size else None
+    if len(set(patients)) < 2:
+        return None
+    return _bootstrap(lambda rows: float(array[rows].mean()), patients)
 
 
 def share(outcomes: ArrayLike) -> Figure | None:

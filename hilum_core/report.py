@@ -101,6 +101,8 @@ class RadiographResult(Part):
     sop_instance_uid: str | None = None
     view: View
     view_from: Literal["tags", "pixels"]
+    ap_probability: Probability
+    """That the film is AP and not PA, from the pixels alone."""
     pneumonia: Pneumonia | None
     classes: Classes | None = None
     findings: dict[str, Score | None] = {}

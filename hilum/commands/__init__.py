@@ -1,0 +1,1 @@
+"""The subcommands of `hilum`, one module each."""

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
-from hilum_core.reading import read_radiograph
 from numpy.typing import NDArray
 
 from hilum.training.index import Case
@@ -15,6 +14,7 @@ from hilum_core.arrays import Floats
 from hilum_core.errors import InputError, TrainingError
 from hilum_core.film import Film, standardise
 from hilum_core.limits import Limits
+from hilum_core.reading import read_radiograph
 from hilum_core.study import Instance, Radiograph, Source
 
 log = logging.getLogger(__name__)

@@ -6,8 +6,10 @@ import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
 import onnx
 import torch
+from onnx.shape_inference import infer_shapes
 from torch import nn
 
 import hilum_core.runner  # noqa: F401  # Turns ONNX Runtime's telemetry off before it loads.
@@ -74,6 +76,7 @@ def quantise_convolutions(
     weights that sum can saturate, giving other results there than here.
     """
     graph = onnx.load_from_string(model)
+    _pool_by_convolution(graph)
     with tempfile.TemporaryDirectory() as folder:
         quantization.quantize_static(
             graph,
@@ -85,7 +88,6 @@ def quantise_convolutions(
                 "Add",
                 "Concat",
                 "MaxPool",
-                "AveragePool",
                 "Resize",
             ],
             nodes_to_exclude=_named(graph, keep_float),
@@ -93,7 +95,7 @@ def quantise_convolutions(
             reduce_range=True,
             activation_type=quantization.QuantType.QUInt8,
             weight_type=quantization.QuantType.QInt8,
-            extra_options={"CalibMovingAverage": True, "ForceQuantizeNoInputCheck": True},
+            extra_options={"ForceQuantizeNoInputCheck": True},
         )
         return path.read_bytes()
 
@@ -111,6 +113,25 @@ def quantise_dense_layers(model: bytes, *, keep_float: Sequence[str] = ()) -> by
             reduce_range=True,
         )
         return path.read_bytes()
+
+
+def _pool_by_convolution(model: onnx.ModelProto) -> None:
+    """Average by depthwise convolution, which ONNX Runtime does twenty times faster in int8."""
+    shapes = {v.name: v.type.tensor_type.shape for v in infer_shapes(model).graph.value_info}
+    for node in model.graph.node:
+        if node.op_type == "AveragePool":
+            options = {a.name: onnx.helper.get_attribute_value(a) for a in node.attribute}
+            channels = shapes[node.input[0]].dim[1].dim_value
+            kernel = np.ones((channels, 1, *options["kernel_shape"]), np.float32)
+            weight = onnx.numpy_helper.from_array(kernel / kernel[0].size, f"{node.name}.weight")
+            model.graph.initializer.append(weight)
+            kept = {name: options[name] for name in ("kernel_shape", "pads", "strides")}
+            inputs = [*node.input, weight.name]
+            node.CopyFrom(
+                onnx.helper.make_node(
+                    "Conv", inputs, node.output, node.name, group=channels, **kept
+                )
+            )
 
 
 def _named(model: onnx.ModelProto, words: Sequence[str]) -> list[str]:

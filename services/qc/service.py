@@ -21,6 +21,7 @@ class Accepted:
     film: Film
     view: View
     view_from: Literal["tags", "pixels"]
+    ap_probability: float
 
 
 @dataclass(frozen=True)
@@ -45,15 +46,16 @@ class QcService:
         issues = tuple(self._rules.check_record(image, follow_up=follow_up))
         if refusals := _rejections(issues):
             return Verdict(None, refusals)
-        film, seen = self.stand_upright(
+        film, seen = self._stand_upright(
             Film.from_pixels(image.pixels, pixel_aspect=image.pixel_aspect)
         )
         issues += tuple(self._rules.check_pixels(image, seen, aspect=film.aspect))
         if refusals := _rejections(issues):
             return Verdict(None, refusals)
-        return Verdict(Accepted(film, *self._rules.view(image.view, seen)), issues + _repairs(film))
+        accepted = Accepted(film, *self._rules.view(image.view, seen), round(seen.ap, 4))
+        return Verdict(accepted, issues + _repairs(film))
 
-    def stand_upright(self, film: Film) -> tuple[Film, Appearance]:
+    def _stand_upright(self, film: Film) -> tuple[Film, Appearance]:
         """Turn and invert a film that needs it, then judge it afresh."""
         seen = look(self._model, film)
         for _ in range(2):  # A film that is both turned and inverted may show one fault at a time.

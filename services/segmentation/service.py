@@ -12,6 +12,7 @@ from hilum_core.models import Model
 
 MODEL = "lung_heart_unet"
 LABELS_PX = 512
+_LEAST_HEART_SOLIDITY = 0.92
 
 
 class UnetSettings(BaseModel, frozen=True):
@@ -50,6 +51,8 @@ class SegmentationService:
             return "An AP film magnifies the heart, so the ratio is measured on PA films only."
         if not (anatomy.both_lungs_found and anatomy.mask(Organ.HEART).any()):
             return "The heart and both lungs could not all be outlined."
+        if solidity(anatomy.mask(Organ.HEART)) < _LEAST_HEART_SOLIDITY:
+            return "The heart's border is unclear, as it is beside an effusion or a consolidation."
         return self._model.card.withheld.get("cardiothoracic_ratio")
 
 
@@ -61,6 +64,13 @@ def _rivals(logits: Floats) -> list[Floats]:
 def cardiothoracic_ratio(anatomy: Anatomy) -> float:
     """The heart's greatest width over the greatest width across the lungs."""
     return _width(anatomy.mask(Organ.HEART)) / _width(anatomy.lungs)
+
+
+def solidity(mask: Mask) -> float:
+    """A shape's area over its convex hull's. A heart is convex; a leaking outline is not."""
+    return float(
+        mask.sum() / max(cv2.contourArea(cv2.convexHull(cv2.findNonZero(mask.view(np.uint8)))), 1)
+    )
 
 
 def _width(mask: Mask) -> int:

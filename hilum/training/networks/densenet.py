@@ -1,6 +1,6 @@
 """NCID's ensemble of DenseNet121s, cut where the members stop sharing weights."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from copy import deepcopy
 
 import timm
@@ -8,7 +8,6 @@ import torch
 from torch import Tensor, nn
 
 from hilum.training.networks.pooling import soft_peak
-from hilum_core.arrays import Floats
 
 _FEATURES = 1024
 
@@ -71,30 +70,3 @@ class Ensemble(nn.Module):
         """Run the shared blocks once, then each member."""
         features = self.shared(image)
         return torch.cat([member(features)[0] for member in self.members], dim=1)
-
-
-def ready_for_int8(ensemble: Ensemble, samples: Sequence[Mapping[str, Floats]]) -> Ensemble:
-    """The same function, in a form that can stay in int8 from end to end.
-
-    DenseNet normalises before each convolution, where nothing can absorb it, and int8 runtimes
-    have no batch normalisation. A depthwise 1 by 1 convolution does the same.
-    """
-    ensemble = deepcopy(ensemble).cpu().eval()
-    for parent in list(ensemble.modules()):
-        for name, child in list(parent.named_children()):
-            follows_convolution = name == "norm2" or getattr(child, "num_features", 0) == 0
-            if isinstance(child, nn.BatchNorm2d) and not follows_convolution:
-                setattr(parent, name, _as_convolution(child))
-    return ensemble
-
-
-@torch.no_grad()
-def _as_convolution(norm: nn.BatchNorm2d) -> nn.Sequential:
-    """A normalisation and the ReLU that timm puts inside it."""
-    zero, one = (torch.full((1, norm.num_features, 1, 1), value) for value in (0.0, 1.0))
-    offset = nn.BatchNorm2d.forward(norm, zero)
-    scale = nn.BatchNorm2d.forward(norm, one) - offset
-    convolution = nn.Conv2d(norm.num_features, norm.num_features, 1, groups=norm.num_features)
-    convolution.weight = nn.Parameter(scale.reshape(-1, 1, 1, 1))
-    convolution.bias = nn.Parameter(offset.flatten())
-    return nn.Sequential(convolution, nn.ReLU())

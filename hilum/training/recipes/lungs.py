@@ -77,33 +77,59 @@ def _diseased(image: Floats, lungs: Floats, rng: np.random.Generator) -> Floats:
     return whitened
 
 
+def _flooded(image: Floats, lung: Floats, rng: np.random.Generator) -> Floats:
+    """Make a lung's base as white as the heart, so that the heart's outline holds beside it."""
+    size = len(image)
+    rows = np.flatnonzero(lung.any(axis=1))
+    level = np.quantile(rows, rng.uniform(0.35, 0.75)) if rows.size else size
+    depth = np.arange(size)[:, None] - level + 0.04 * size * smooth_noise(rng, size, cells=4)
+    reach = cv2.GaussianBlur(cv2.dilate(lung, np.ones((7, 7))), (0, 0), size / 100)
+    cover = (depth / (size * rng.uniform(0.03, 0.15))).clip(0, 1) * reach * rng.uniform(0.75, 0.97)
+    white = cv2.GaussianBlur(cv2.dilate(image, np.ones((size // 4, size // 4))), (0, 0), size / 12)
+    return np.asarray(image + (white * rng.uniform(0.8, 0.95) - image).clip(0) * cover, np.float32)
+
+
+def _beyond_any_heart(masks: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """The outer half of the right lung and the rim of the left, with all that lies beyond them."""
+    beyond = np.zeros_like(masks[0])
+    right, left = (np.flatnonzero(lung.any(axis=0)) for lung in masks[:2])
+    if right.size and left.size:
+        beyond[:, : int(np.quantile(right, 0.55))] = beyond[:, int(np.quantile(left, 0.88)) :] = 255
+    return beyond
+
+
 def _example(
     film: NDArray[np.uint8], masks: NDArray[np.uint8], rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
+    """An image, and its three masks with a fourth: where the heart cannot be."""
     size = masks.shape[-1]
     pose = Pose.random(rng, zoom=(0.7, 1.25), degrees=14, shift=0.1, mirror_share=0.1)
     image = resize(pose.apply(film), size)
-    order = (1, 0, 2) if pose.mirrored else (0, 1, 2)
-    truth = np.stack([pose.apply(masks[layer]) for layer in order])
-    if rng.random() < 0.45:
+    order = [1, 0, 2] if pose.mirrored else [0, 1, 2]
+    truth = np.stack([pose.apply(layer) for layer in (*masks[order], _beyond_any_heart(masks))])
+    if rng.random() < 0.35:
         image = _diseased(image, truth[0] + truth[1], rng)
+    for lung in truth[:2]:
+        if rng.random() < 0.18:
+            image = _flooded(image, lung, rng)
     if rng.random() < 0.5:
         image = equalise(image.clip(0, 1)).astype(np.float32) / 255
     return standardise(retoned(image, rng, strength=1.7), size), truth
 
 
-def _loss(logits: Tensor, truth: Tensor) -> Tensor:
+def _loss(logits: Tensor, layers: Tensor) -> Tensor:
     """Cross-entropy and Dice, on what each film's masks can vouch for.
 
-    A film without a heart mask says nothing of the heart, and its lung mask may or may not go on
-    behind the heart. There it is ignored, so that the lungs always stop at the heart.
+    A film without a heart mask says only where the heart cannot be, and its lung mask may or may
+    not go on behind the heart. There it is ignored, so that the lungs always stop at the heart.
     """
+    truth, no_heart = layers[:, :3], layers[:, 3:] > 0
     logits = functional.interpolate(logits.float(), truth.shape[2:], mode="bilinear")
     found = logits.sigmoid()
-    has_heart = truth[:, 2:].amax((2, 3), keepdim=True) > 0
+    heart_known = (truth[:, 2:].amax((2, 3), keepdim=True) > 0) | no_heart
     near_heart = functional.max_pool2d(found[:, 2:].detach(), 5, 1, 2) > 0.3
-    lungs_known = has_heart | ~(near_heart & (truth[:, :2] > 0))
-    known = torch.cat([lungs_known, has_heart.expand_as(near_heart)], dim=1).float()
+    lungs_known = heart_known | ~(near_heart & (truth[:, :2] > 0))
+    known = torch.cat([lungs_known, heart_known], dim=1).float()
     overlap = (found * truth * known).sum((0, 2, 3))
     dice = (2 * overlap + 1) / (((found + truth) * known).sum((0, 2, 3)) + 1)
     return 2 * functional.binary_cross_entropy_with_logits(logits, truth, known) + 1 - dice.mean()

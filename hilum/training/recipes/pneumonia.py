@@ -25,7 +25,8 @@ from hilum.training.labels import (
     unconfounded,
 )
 from hilum.training.loop import fit, tensor
-from hilum.training.networks.densenet import Ensemble, PretrainedDenseNet, ready_for_int8
+from hilum.training.networks.densenet import Ensemble, PretrainedDenseNet
+from hilum.training.networks.densenet_int8 import FLOAT_LAYERS, ready_for_int8
 from hilum_core.cards import Card
 from hilum_core.probability import Calibration
 from hilum_core.runner import OnnxRunner
@@ -74,9 +75,7 @@ def train(cases: Sequence[Case], preset: Preset, job: Job) -> list[Card]:
     samples = sample_inputs(films.films, preset.size_px)
     unquantised = to_onnx(ensemble, samples[0], ["logits"])
     prepared = to_onnx(ready_for_int8(ensemble, samples), samples[0], ["logits"])
-    weights = quantise_convolutions(
-        prepared, samples, keep_float=["PneumoniaHead", "dense.", "opacity"]
-    )
+    weights = quantise_convolutions(prepared, samples, keep_float=FLOAT_LAYERS)
     model = job.draft(
         MODEL,
         weights,

@@ -1,0 +1,99 @@
+"""Analysis in this process: no server, and nothing stored."""
+
+import os
+import re
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import datetime
+from functools import lru_cache
+from pathlib import Path, PurePath
+from typing import TypeAlias
+
+from gateway.pipeline import Analysis, Pipeline
+from gateway.settings import Settings
+from hilum_core.errors import InputError, LimitError
+from hilum_core.limits import Limits
+from hilum_core.reading import gather, group_studies, study_digest
+from hilum_core.report import Issue, Report, StudyIdentity
+from hilum_core.study import Source, Study
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+def analyze(
+    *paths: PathLike, out: PathLike | None = None, settings: Settings | None = None
+) -> list[Report]:
+    """A report for each study in the files, folders and zips given.
+
+    An input that cannot be analysed gets a rejected report; only a path that does not exist is an
+    error. With `out`, each report is also written to that folder, with its overlay and masks.
+    """
+    return list(stream_reports(paths, out=out, settings=settings))
+
+
+def stream_reports(
+    paths: Sequence[PathLike],
+    *,
+    out: PathLike | None = None,
+    settings: Settings | None = None,
+    track: Callable[[list[Study]], Iterable[Study]] = iter,
+) -> Iterator[Report]:
+    """Like `analyze`, one report at a time. `track` wraps the studies, to show progress."""
+    settings = settings or Settings()
+    for place, path in enumerate(paths, 1):
+        if not Path(path).exists():
+            raise InputError(f"Path {place} of {len(paths)} does not exist.", code="not_found")
+    if out is not None:
+        Path(out).mkdir(parents=True, exist_ok=True)
+    pipeline = _pipeline(settings.model_dump_json())
+    with tempfile.TemporaryDirectory(prefix="hilum-") as scratch:
+        studies = _studies(paths, Path(scratch), settings.limits)
+        if settings.qc.profile == "covix":  # Its first film is a patient's earliest.
+            studies.sort(key=lambda study: study.identity.acquired_at or datetime.max)  # noqa: DTZ901
+        patients: set[str | None] = set()
+        for study in track(studies):
+            patient = study.identity.patient_id
+            analysis = pipeline.analyze(
+                study, report_id=study_digest(study)[:32], follow_up=patient in patients
+            )
+            if patient and analysis.report.status == "complete":
+                patients.add(patient)
+            if out is not None:
+                _write(analysis, Path(out))
+            yield analysis.report
+
+
+@lru_cache(maxsize=1)
+def _pipeline(settings_json: str) -> Pipeline:
+    return Pipeline(Settings.model_validate_json(settings_json))
+
+
+def _studies(paths: Sequence[PathLike], scratch: Path, limits: Limits) -> list[Study]:
+    sources: list[Source] = []
+    refused: list[Study] = []
+    for path in paths:
+        given = Source(os.fspath(path), Path(path))
+        try:
+            sources += gather([given], scratch=scratch, limits=limits)
+        except LimitError as error:
+            issue = Issue(code=error.code, severity="rejected", message=error.message)
+            refused.append(Study(StudyIdentity(), (given,), (), (issue,)))
+    return [*group_studies(sources, limits=limits), *refused]
+
+
+def _write(analysis: Analysis, folder: Path) -> None:
+    """Files are named for their source, and for the report, since sources' names may repeat."""
+    report = analysis.report
+
+    def stem(source: str) -> str:
+        name = re.sub(r"[^\w.-]+", "_", PurePath(source).stem).lstrip(".")
+        return f"{name[:50]}-{report.id[:8]}"
+
+    first = report.radiographs[0].source if report.radiographs else report.sources[0]
+    (folder / f"{stem(first)}.json").write_text(report.model_dump_json(indent=2) + "\n", "utf-8")
+    for number, (result, drawing) in enumerate(
+        zip(report.radiographs, analysis.drawings, strict=True)
+    ):
+        name = f"{stem(result.source)}-{number}"
+        (folder / f"{name}-overlay.png").write_bytes(drawing.overlay_png())
+        (folder / f"{name}-masks.png").write_bytes(drawing.masks_png())

@@ -1,0 +1,47 @@
+"""`hilum analyze`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def analyze(
+    paths: Annotated[
+        list[str], typer.Argument(help="Files, folders or zips of DICOM, PNG, JPEG or WebP.")
+    ],
+    json: Annotated[bool, typer.Option("--json", help="Print one report a line.")] = False,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            help="Also write reports, overlays and masks to this folder.", file_okay=False
+        ),
+    ] = None,
+) -> None:
+    """Analyse radiographs here, with no server and nothing stored."""
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    from hilum.api import stream_reports
+    from hilum.display import show_reports
+
+    errors = Console(stderr=True)
+    bar = Progress(
+        *Progress.get_default_columns(),
+        MofNCompleteColumn(),
+        console=errors,
+        transient=True,
+        redirect_stdout=False,
+        # Reports streaming to the same terminal would be drawn over, and show progress anyway.
+        disable=not errors.is_terminal or (json and Console().is_terminal),
+    )
+    with bar:
+        reports = stream_reports(
+            paths, out=out, track=lambda studies: bar.track(studies, description="Analysing")
+        )
+        if json:
+            for report in reports:
+                typer.echo(report.model_dump_json().encode())
+            return
+        finished = list(reports)
+    show_reports(finished, Console())
