@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeAlias
 
 from pydicom import Dataset, uid
 from pydicom.dataelem import RawDataElement
@@ -23,10 +23,13 @@ from hilum_core.reading import faults, tags
 
 _PIXEL_TAGS = (Tag("FloatPixelData"), Tag("DoubleFloatPixelData"), Tag("PixelData"))
 _STUDY_UID_TAG = Tag("StudyInstanceUID")
+_CHARACTER_SET_TAG = Tag("SpecificCharacterSet")
 _UNDEFINED_LENGTH = 0xFFFFFFFF
 _DEFLATED_TAGS_BYTES = 16 * 2**20
 """What a deflated file may hold besides its frame."""
 _CHUNK_BYTES = 1 << 16
+
+_StopWhen: TypeAlias = Callable[[BaseTag, str | None, int], bool]
 
 
 @dataclass(frozen=True)
@@ -115,11 +118,11 @@ def _read_to_pixels(
             return True
         return tag == 0 and length == 0
 
-    def read(stop_when: Callable[[BaseTag, str | None, int], bool]) -> Dataset:
+    def read(stop_when: _StopWhen) -> Dataset:
         stream.seek(start)
         # pydicom corrects the guess of implicit VR from the first element.
         implicit = syntax == uid.ImplicitVRLittleEndian
-        return _without_cut_value(read_dataset(stream, implicit, little_endian, None, stop_when))
+        return _without_cut_value(_read_dataset(stream, implicit, little_endian, stop_when))
 
     with suppress(Exception):  # A header that breaks off may still say whose it is: see below.
         dataset = read(at_pixels)
@@ -132,6 +135,28 @@ def _read_to_pixels(
         if dataset:
             return dataset, None
     return read(lambda tag, _vr, _length: tag > _STUDY_UID_TAG or tag == 0), None
+
+
+def _read_dataset(
+    stream: BinaryIO, implicit: bool, little_endian: bool, stop_when: _StopWhen
+) -> Dataset:
+    """A NUL inside Specific Character Set makes pydicom give up: then read on from behind it."""
+    start = stream.tell()
+    with suppress(ValueError):
+        return read_dataset(stream, implicit, little_endian, None, stop_when)
+
+    def at_character_set(tag: BaseTag, _vr: str | None, length: int) -> bool:
+        nonlocal start
+        if tag == _CHARACTER_SET_TAG:
+            start = stream.tell() + length
+        return bool(tag >= _CHARACTER_SET_TAG)
+
+    stream.seek(start)
+    read_dataset(stream, implicit, little_endian, None, at_character_set)
+    stream.seek(start)
+    dataset = read_dataset(stream, implicit, little_endian, None, stop_when)
+    dataset.SpecificCharacterSet = "UNKNOWN"
+    return dataset
 
 
 def _without_cut_value(dataset: Dataset) -> Dataset:

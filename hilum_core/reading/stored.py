@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 from pydicom import uid
 from pydicom.encaps import encapsulate
@@ -77,6 +76,7 @@ def _layout(file: DicomFile, limits: Limits) -> dict[str, Any]:
         "pixel_representation": tags.integer(dataset, "PixelRepresentation"),
         "pixel_keyword": "PixelData",
         "correct_unused_bits": False,
+        "view_only": True,
     }
 
 
@@ -91,7 +91,7 @@ def _native(file: DicomFile, data: bytes, layout: dict[str, Any], frame_bytes: i
         raise faults.UNDECODABLE.error()
     little_endian = file.dataset.original_encoding[1]
     decoder = get_decoder(uid.ExplicitVRLittleEndian if little_endian else uid.ExplicitVRBigEndian)
-    values, _ = decoder.as_array(data, index=0, view_only=True, **layout)
+    values, _ = decoder.as_array(data, index=0, **layout)
     values = values.astype(values.dtype.newbyteorder("="), copy=False)
     return _within_bits_stored(file, values, layout["bits_stored"])
 
@@ -103,7 +103,7 @@ def _compressed(file: DicomFile, stream: codestream.Codestream, layout: dict[str
     if not same_size or stream.samples not in (1, 3) or stream.precision > 16:
         raise faults.UNDECODABLE.error()
     refusals: list[InputError] = []
-    options = layout | {
+    options: dict[str, Any] = layout | {
         "samples_per_pixel": stream.samples,
         "planar_configuration": 0,
         "bits_allocated": 8 if stream.precision <= 8 else 16,
@@ -120,7 +120,7 @@ def _compressed(file: DicomFile, stream: codestream.Codestream, layout: dict[str
     except RuntimeError:
         raise (refusals[0] if refusals else faults.UNDECODABLE.error()) from None
 
-    # A lossy codec overshoots Bits Stored at sharp edges. Cutting those bits would turn white black.
+    # A lossy codec overshoots Bits Stored at sharp edges. Cutting those bits turns white black.
     lossy = stream.family == uid.JPEGExtended12Bit or file.syntax in _MAY_BE_LOSSY
     bits = stream.precision if lossy else min(layout["bits_stored"], stream.precision)
     stored = _within_bits_stored(file, values, bits)

@@ -52,6 +52,7 @@ def survey(source: Source) -> Entry:
         return Entry(source, Role.REFUSED, source.fault)
     if os.path.isdir(source.path):  # noqa: PTH112 - Path.is_dir can raise.
         return Entry(source, Role.REFUSED, faults.EMPTY_FOLDER)
+    fault: Fault | None
     try:
         match formats.sniff(source.path):
             case Format.DICOM:
