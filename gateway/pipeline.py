@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from gateway.pictures import Drawing
 from gateway.settings import Settings
+from gateway.triage import ONE_LUNG
 from hilum_core.cards import Card
 from hilum_core.errors import InputError, ModelError
 from hilum_core.models import Repository
@@ -22,6 +23,7 @@ from services.segmentation import service as segmentation
 
 _FEWEST_LUNG_SHARE = 0.02
 _NO_LUNGS = Issue(code="no_lungs", severity="rejected", message="No lung could be outlined.")
+_LATERAL_SKIPPED = Issue(code="not_frontal", severity="warning", message="A lateral, skipped.")
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class _Outcome:
 
     issues: tuple[Issue, ...]
     scored: tuple[RadiographResult, Drawing] | None = None
-    known_other_view: bool = False
+    lateral: bool = False
 
 
 class Pipeline:
@@ -82,10 +84,8 @@ class Pipeline:
         scored = [outcome.scored for outcome in outcomes if outcome.scored]
         issues = list(study.issues)
         for image, outcome in zip(study.instances, outcomes, strict=True):
-            change = {"source": image.source.name}
-            if scored and outcome.known_other_view:
-                change |= {"severity": "warning", "message": "Skipped: this is not a frontal film."}
-            issues += [issue.model_copy(update=change) for issue in outcome.issues]
+            found = (_LATERAL_SKIPPED,) if scored and outcome.lateral else outcome.issues
+            issues += [issue.model_copy(update={"source": image.source.name}) for issue in found]
         results = tuple(result for result, _ in scored)
         report = Report(
             id=report_id,
@@ -109,14 +109,13 @@ class Pipeline:
         with watch.stage("qc"):
             verdict = self._qc.check(image, follow_up=follow_up)
         if (accepted := verdict.accepted) is None:
-            lateral = image.view == "LATERAL" or verdict.issues[0].code == "not_frontal"
-            return _Outcome(verdict.issues, known_other_view=lateral)
+            return _Outcome(verdict.issues, lateral=verdict.lateral)
         with watch.stage("segmentation"):
             anatomy = self._segmentation.segment(accepted.film)
         if anatomy.lungs.mean() < _FEWEST_LUNG_SHARE:
             return _Outcome((_NO_LUNGS,))
         with watch.stage("classification"):
-            reading = self._cxr.read(accepted.film, anatomy)
+            reading = self._cxr.read(accepted.film, anatomy, sides_known=accepted.sides_known)
         ratio = None
         if reason := self._segmentation.why_no_ratio(anatomy, accepted.view):
             reading.withheld["cardiothoracic_ratio"] = reason
@@ -138,4 +137,5 @@ class Pipeline:
             notes=explain(reading),
         )
         drawing = Drawing.of(accepted.film, anatomy, reading.heat)
-        return _Outcome(image.issues + verdict.issues, (result, drawing))
+        doubts = () if anatomy.both_lungs_found else (ONE_LUNG,)
+        return _Outcome(image.issues + verdict.issues + doubts, (result, drawing))

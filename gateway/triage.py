@@ -14,6 +14,11 @@ from hilum_core.report import (
     Triage,
 )
 
+ONE_LUNG = Issue(
+    code="one_lung",
+    severity="warning",
+    message="Only one lung could be outlined; the other may be opaque, collapsed or absent.",
+)
 _LEVELS: dict[str, Priority] = {"findings.pneumothorax": "stat"}
 
 
@@ -54,13 +59,16 @@ class TriageRules(BaseModel, frozen=True, extra="forbid"):
             key=lambda path: PRIORITIES.index(levels[path]),
         )
         gaps = [f"{_title(path)} was not assessed." for path, s in scores.items() if s is None]
-        if unseen := any(issue.severity == "rejected" for issue in issues):
-            gaps.append("Part of the study was not analysed: see the issues.")
+        doubts = []
+        if any(issue.severity == "rejected" for issue in issues):
+            doubts.append("Part of the study was not analysed: see the issues.")
+        if any(issue.code == ONE_LUNG.code for issue in issues):
+            doubts.append(ONE_LUNG.message)
         shown = raised or [path for path, score in scores.items() if score]
-        reasons = (*(f"{_title(path)} is {scores[path]}." for path in shown), *gaps)
+        reasons = (*(f"{_title(path)} is {scores[path]}." for path in shown), *gaps, *doubts)
         if raised:
             return Triage(priority=levels[raised[0]], reasons=reasons)
-        if unseen or not shown or any(result.pneumonia is None for result in results):
+        if doubts or not shown or any(result.pneumonia is None for result in results):
             return Triage(reasons=reasons)
         return Triage(priority="routine", reasons=reasons)
 

@@ -1,5 +1,6 @@
 """Analysis in this process: no server, and nothing stored."""
 
+import logging
 import os
 import re
 import tempfile
@@ -9,6 +10,7 @@ from functools import lru_cache
 from pathlib import Path, PurePath
 from typing import TypeAlias
 
+from gateway.logs import describe
 from gateway.pipeline import Analysis, Pipeline
 from gateway.settings import Settings
 from hilum_core.errors import InputError, LimitError
@@ -16,6 +18,8 @@ from hilum_core.limits import Limits
 from hilum_core.reading import gather, group_studies, study_digest
 from hilum_core.report import Issue, Report, StudyIdentity
 from hilum_core.study import Source, Study
+
+_log = logging.getLogger(__name__)
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -53,14 +57,29 @@ def stream_reports(
         patients: set[str | None] = set()
         for study in track(studies):
             patient = study.identity.patient_id
-            analysis = pipeline.analyze(
-                study, report_id=study_digest(study)[:32], follow_up=patient in patients
-            )
+            analysis = _analysis(pipeline, study, follow_up=patient in patients)
             if patient and analysis.report.status == "complete":
                 patients.add(patient)
             if out is not None:
                 _write(analysis, Path(out))
             yield analysis.report
+
+
+def _analysis(pipeline: Pipeline, study: Study, *, follow_up: bool) -> Analysis:
+    report_id = study_digest(study)[:32]
+    try:
+        return pipeline.analyze(study, report_id=report_id, follow_up=follow_up)
+    except Exception as error:  # noqa: BLE001 - the other studies go on
+        _log.error("Study %s failed with %s", report_id, describe(error))
+        message = "A fault in Hilum stopped the analysis."
+        report = Report(
+            id=report_id,
+            status="failed",
+            study=study.identity,
+            sources=tuple(source.name for source in study.sources),
+            issues=(Issue(code="analysis_failed", severity="rejected", message=message),),
+        )
+        return Analysis(report, ())
 
 
 @lru_cache(maxsize=1)

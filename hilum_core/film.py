@@ -121,7 +121,7 @@ def _thinned(lines: Grey) -> Grey:
 def _flat_lines(lines: Grey, tolerance: float) -> int:
     """How many leading lines are of one shade, but for a side marker or some lettering."""
     for start in range(0, len(lines), _LINES_A_STEP):
-        ordered = np.sort(_thinned(lines[start : start + _LINES_A_STEP]), axis=1)
+        ordered: NDArray[Any] = np.sort(_thinned(lines[start : start + _LINES_A_STEP]), axis=1)
         spared = ordered.shape[1] // 25
         varied = ordered[:, -1 - spared] - ordered[:, spared] > tolerance
         if varied.any():
@@ -147,4 +147,4 @@ def equalise(image: Floats) -> NDArray[np.uint8]:
 def standardise(square: NDArray[Any], size_px: int) -> Floats:
     """A network's input, shaped [channel, row, column], with mean 0 and deviation 1."""
     image: Floats = resize(square.astype(np.float32), size_px)
-    return ((image - image.mean()) / max(float(image.std()), 1e-6))[None]
+    return np.asarray((image - image.mean()) / max(float(image.std()), 1e-6))[None]

@@ -1,4 +1,4 @@
-"""Model repositories, laid out as Triton's: `<name>/card.json` and `<name>/<version>/model.onnx`."""
+"""Model repositories in Triton's layout: `<name>/card.json` and `<name>/<version>/model.onnx`."""
 
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence

@@ -2,9 +2,13 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from hilum_core.arrays import Grey
 from hilum_core.report import Issue, StudyIdentity
+
+ViewClaim = Literal["AP", "PA", "LATERAL", "OTHER"]
+"""`OTHER` is an oblique, decubitus or lordotic view."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,6 @@ class Radiograph:
     """A pixel's height over its width."""
     body_part: str | None = None
     """`CHEST` for any way to say so; otherwise the tag in capitals."""
-    view: str | None = None
-    """`AP`, `PA` or `LATERAL` for any way to say so; otherwise the tag in capitals."""
+    view: ViewClaim | None = None
     age_years: float | None = None
     issues: tuple[Issue, ...] = ()

@@ -2,7 +2,12 @@ import os
 from importlib.resources import files
 from pathlib import Path
 
+import cv2
 import pytest
+
+from hilum_core.limits import Limits
+from hilum_core.reading import read_radiograph
+from hilum_core.study import Instance, Source
 
 
 @pytest.fixture(scope="session")
@@ -17,3 +22,26 @@ def real_data():
 def real_film():
     """A real PA chest radiograph, from the pydicom-data package."""
     return Path(str(files("data_store") / "data" / "RG1_UNCR.dcm"))
+
+
+@pytest.fixture(scope="session")
+def real_pixels(real_film):
+    """That film as a viewer shows it, at half its size."""
+    image = read_radiograph(Instance(Source("film", real_film)), limits=Limits())
+    return cv2.resize(image.pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+
+
+@pytest.fixture(autouse=True)
+def _default_settings(monkeypatch):
+    for name in [name for name in os.environ if name.startswith("HILUM_")]:
+        if name not in ("HILUM_TEST_DATA", "HILUM_THREADS"):
+            monkeypatch.delenv(name)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"No test may skip in CI. {report.longrepr[2]}"
+    return report

@@ -46,7 +46,7 @@ class Pose:
         linear, centre = self.matrix[:, :2], np.full(2, (size - 1) / 2)
         offset = centre - linear @ centre + self.matrix[:, 2] * size
         moved = cv2.warpAffine(square, np.column_stack([linear, offset]), (size, size))
-        return moved.astype(np.float32) / 255
+        return np.asarray(moved / np.float32(255), np.float32)
 
 
 def retoned(image: Floats, rng: np.random.Generator, *, strength: float = 1) -> Floats:

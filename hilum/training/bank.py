@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Callable, Sequence
+from importlib.metadata import version
 from pathlib import Path
 from typing import TypeVar
 
@@ -38,11 +39,12 @@ def load_film(case: Case) -> Film:
 
 
 def fingerprint(cases: Sequence[Case], *settings: object) -> str:
-    """Changes when an image, a label or a setting does."""
-    digest = hashlib.sha256(repr(settings).encode())
+    """Changes when an image, a mask, a label, a setting or Hilum's version does."""
+    digest = hashlib.sha256(repr((version("hilum"), settings)).encode())
     for case in cases:
         labels = case.model_dump_json(exclude={"findings", "place"}), sorted(case.findings or ())
-        digest.update(repr((labels, case.path.stat().st_size)).encode())
+        files = [path.stat() for path in (case.path, case.lung_mask, case.heart_mask) if path]
+        digest.update(repr((labels, [(f.st_size, f.st_mtime_ns) for f in files])).encode())
     return digest.hexdigest()[:16]
 
 

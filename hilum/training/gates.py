@@ -20,11 +20,18 @@ _INTERVALS = (
 def failure(figures: Figures, name: str, least: float = LEAST_AUROC) -> str | None:
     """Why the figure named fails its gate: its lower bound must be above `least`."""
     figure = figures.get(name)
-    if figure is None or figure.images < FEWEST_CASES or _fewer_outcome(figure) < FEWEST_CASES:
+    if figure is None or _fewer_outcome(figure) < FEWEST_CASES:
         return f"Too few held-out cases to measure {name}."
     if figure.low <= least:
         return f"Held-out {name} is {figure}; its lower bound must be above {least}."
     return None
+
+
+def excess(figures: Figures, name: str, most: float) -> str | None:
+    """Likewise for an error: its upper bound must be under `most`."""
+    if (figure := figures.get(name)) and figure.high >= most:
+        return f"Held-out {name} is {figure}; its upper bound must be under {most}."
+    return failure(figures, name, -1)
 
 
 def _fewer_outcome(figure: Figure) -> int:

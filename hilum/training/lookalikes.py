@@ -47,7 +47,7 @@ class CtVolumes:
     def section(self, rng: np.random.Generator) -> Floats:
         """A slice in any of the three planes, in any window."""
         volume, axis = self._volumes[rng.integers(len(self))], int(rng.integers(3))
-        level = volume.take(int(rng.uniform(0.25, 0.75) * volume.shape[axis]), axis)
+        level = np.moveaxis(volume, axis, 0)[int(rng.uniform(0.25, 0.75) * volume.shape[axis])]
         return _scaled(resize(level, _SIZE_PX).clip(rng.choice([0, 0.8]), rng.uniform(1.15, 2)))
 
 

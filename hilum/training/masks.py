@@ -33,5 +33,5 @@ def _right_and_left(lungs: NDArray[np.bool_]) -> tuple[NDArray[np.bool_], NDArra
     if sizes[1:, cv2.CC_STAT_AREA].max() > 0.9 * lungs.sum():
         right = lungs & (np.arange(lungs.shape[1]) < middle)
     else:
-        right = lungs & (centres[pieces, 0] < middle)
+        right = lungs & (centres[pieces.astype(np.intp), 0] < middle)
     return right, lungs & ~right

@@ -61,11 +61,8 @@ class Example:
             rng, zoom=(0.92, 1.25), degrees=7, shift=0.05, mirror_share=self.mirrored
         )
         image = (self.picture(rng) * 255).astype(np.uint8)
-        moved = (
-            image / np.float32(255)
-            if rng.random() < 0.5 and not self.mirrored
-            else pose.apply(image)
-        )
+        still = rng.random() < 0.5 and not self.mirrored
+        moved = (Pose(np.eye(2, 3)) if still else pose).apply(image)
         if moved.any() and rng.random() < 0.7:
             moved = np.where(moved > 0, retoned(moved, rng, strength=1.6), moved)
         moved = np.rot90(1 - moved if self.negative else moved, -self.quarter_turns)

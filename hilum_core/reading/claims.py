@@ -5,6 +5,7 @@ import re
 from pydicom import Dataset
 
 from hilum_core.reading import tags
+from hilum_core.study import ViewClaim
 
 _DAYS_A_YEAR = 365.25
 _UNITS_A_YEAR = {"": 1, "Y": 1, "M": 12, "W": _DAYS_A_YEAR / 7, "D": _DAYS_A_YEAR}
@@ -15,12 +16,12 @@ _PLACEHOLDER_BIRTH_YEAR = 1901
 _WIDEST_PIXEL_ASPECT = 4
 
 _CHEST = re.compile(r"\b(CHEST|TH?ORAX|T[OÓ]RAX|TORACE|LUNGS?|CXR)\b")
-_VIEWS = {
+_VIEWS: dict[ViewClaim, re.Pattern[str]] = {
     "AP": re.compile(r"\b(A[ /]?P|ANTER(O|IOR) ?POSTERIOR)\b"),
     "PA": re.compile(r"\b(P[ /]?A|POSTER(O|IOR) ?ANTERIOR)\b"),
     "LATERAL": re.compile(r"\b(LL|RL|[LR]?LAT|LATERAL)\b"),
 }
-_NOT_A_PLAIN_VIEW = re.compile(r"OBLI|DECUB")
+_OTHER_VIEW = re.compile(r"OBLI|DECUB|LORDO|\b[LR](LD|LO|AO|PO)\b")
 _UNKNOWN = ("UNKNOWN", "UNSPECIFIED", "NONE", "N/A")
 _CODES = {  # PS3.16 CID 4010 and 4031, in SNOMED CT and in its retired SRT form.
     **dict.fromkeys(("399348003", "R-10206"), "AP"),
@@ -37,15 +38,13 @@ def body_part(dataset: Dataset) -> str | None:
     return "CHEST" if claim and _CHEST.search(_spaced(claim)) else claim
 
 
-def view(dataset: Dataset) -> str | None:
-    """`AP`, `PA` or `LATERAL` for any way to say so; otherwise the tag in capitals."""
-    claim = _claim(dataset, "ViewPosition", "ViewCodeSequence")
-    if claim is None or _NOT_A_PLAIN_VIEW.search(claim):
-        return claim
-    named = [name for name, pattern in _VIEWS.items() if pattern.search(_spaced(claim))]
-    if len(named) > 1:  # "PA and lateral" names the examination, not this image.
-        return None
-    return named[0] if named else claim
+def view(dataset: Dataset) -> ViewClaim | None:
+    """The projection, however it is spelt. Words that name none, such as `SUPINE`, say nothing."""
+    claim = _spaced(_claim(dataset, "ViewPosition", "ViewCodeSequence") or "")
+    if _OTHER_VIEW.search(claim):
+        return "OTHER"
+    named = [name for name, pattern in _VIEWS.items() if pattern.search(claim)]
+    return named[0] if len(named) == 1 else None  # "PA and lateral" names the examination.
 
 
 def _claim(dataset: Dataset, keyword: str, sequence: str) -> str | None:

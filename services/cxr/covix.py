@@ -71,8 +71,7 @@ class CovixSettings(BaseModel, frozen=True):
             vote.weight * vote.probabilities(member_log_probabilities(outputs, member))
             for member, vote in self.votes.items()
         ]
-        total: NDArray[np.float64] = np.sum(votes, axis=0)
-        return total / total.sum()
+        return np.asarray(np.sum(votes, axis=0) / np.sum(votes))
 
     def finding_probabilities(self, outputs: Outputs) -> dict[str, float]:
         """Each finding's calibrated probability."""

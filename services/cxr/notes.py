@@ -9,7 +9,8 @@ _NOTABLE_COVER_PERCENT = 10
 
 def explain(reading: Reading) -> tuple[str, ...]:
     """A sentence or two for each disagreement among the outputs."""
-    return (*_between_ensembles(reading), *_against_findings(reading), *_against_map(reading))
+    checks = _between_ensembles, _within_classes, _against_findings, _against_map
+    return tuple(note for check in checks for note in check(reading))
 
 
 def _leading_class(reading: Reading) -> tuple[str, float] | None:
@@ -30,6 +31,17 @@ def _between_ensembles(reading: Reading) -> Iterator[str]:
             f"The ensembles differ: the pneumonia score is {reading.pneumonia}, while the "
             f"likeliest class is {name} ({probability:.2f}). They are separate networks, and "
             "triage follows the score. Treat pneumonia as undecided."
+        )
+
+
+def _within_classes(reading: Reading) -> Iterator[str]:
+    if (classes := reading.classes) is None or classes.covid19 is None:
+        return
+    rival = max(classes.normal, classes.abnormal)
+    if max(classes.pneumonia, classes.covid19) <= rival < classes.pneumonia + classes.covid19:
+        yield (
+            "The pneumonia and covid19 classes are one opacity, split by its pattern. Together "
+            f"they are the likeliest class ({classes.pneumonia + classes.covid19:.2f})."
         )
 
 

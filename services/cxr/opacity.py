@@ -59,7 +59,7 @@ def _percent(covered: Mask) -> float:
 
 @dataclass(frozen=True)
 class Pattern:
-    """How opacity is spread over the lungs. Nothing outside them can show in it."""
+    """How the opacity map is spread over the lungs. Its values elsewhere play no part."""
 
     bilateral: float
     """The less affected lung over the more affected."""

@@ -16,6 +16,7 @@ from services.cxr.ncid import NcidSettings
 
 _DIGITS = 4
 _ONE_LUNG = "Both lungs could not be outlined; one may be opaque, collapsed or absent."
+_SIDES = "The film may be mirrored, so the lungs cannot be named left and right."
 _COVIX_OFF = "The CovIx ensemble is switched off."
 
 
@@ -65,9 +66,9 @@ class CxrService:
         )
         return {"pneumonia", *(f"findings.{name}" for name in findings)}
 
-    def read(self, film: Film, anatomy: Anatomy) -> Reading:
+    def read(self, film: Film, anatomy: Anatomy, *, sides_known: bool = True) -> Reading:
         """Run the ensembles on an upright frontal film."""
-        reading = Reading(withheld=dict(self._withheld))
+        reading = Reading(withheld=({} if sides_known else {"opacity": _SIDES}) | self._withheld)
         if "pneumonia" not in self._withheld:
             reading.pneumonia = self._pneumonia(film)
         if self._covix:
@@ -94,7 +95,7 @@ class CxrService:
         for name, probability in settings.finding_probabilities(outputs).items():
             path = f"findings.{name}"
             reading.findings[name] = None if path in withheld else self._score(path, probability)
-        if "opacity" not in withheld:
+        if "opacity" not in self._withheld:
             reading.heat = heat / np.float32(self._thresholds["opacity"])
         if not anatomy.both_lungs_found:
             withheld.setdefault("opacity", _ONE_LUNG)

@@ -47,6 +47,11 @@ class Appearance:
         """Whether it lies as the networks expect: head up, bone white."""
         return self.quarter_turns == 0 and self.negative < 0.5
 
+    @property
+    def looks_mirrored(self) -> bool:
+        """Whether the heart seems to lie on the image's left."""
+        return self.mirrored > 0.5
+
 
 def look(model: Model, film: Film) -> Appearance:
     """Run the body-part and projection classifiers."""

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from hilum_core.report import Issue, Severity, View
-from hilum_core.study import Radiograph
+from hilum_core.study import Radiograph, ViewClaim
 from services.qc.appearance import Appearance
 
 ADULT_YEARS = 16
@@ -62,14 +62,16 @@ class QcRules(BaseModel, frozen=True, extra="forbid"):
         else:
             yield from self._check_body_part(image.body_part, seen)
             yield from self._check_view(image.view, seen)
-            if seen.mirrored > PLAINLY:
+            if seen.looks_mirrored:
                 message = (
-                    "The heart lies on the right: the film is mirrored, or this is dextrocardia. "
-                    "Sides are given as the film is shown; check the side marker."
+                    "The heart seems to lie on the right: a mirrored film, or dextrocardia. "
+                    "Check the side marker; the masks name the lungs as the film is shown."
                 )
                 yield _issue("possibly_mirrored", message, "warning")
 
-    def view(self, tag: str | None, seen: Appearance) -> tuple[View, Literal["tags", "pixels"]]:
+    def view(
+        self, tag: ViewClaim | None, seen: Appearance
+    ) -> tuple[View, Literal["tags", "pixels"]]:
         """The projection of an accepted film, and what decided it."""
         pictured: View = "AP" if seen.ap >= 0.5 else "PA"
         if tag == pictured:
@@ -89,7 +91,7 @@ class QcRules(BaseModel, frozen=True, extra="forbid"):
                 message = "Body Part Examined names another part, but this is plainly a chest."
                 yield _issue("body_part_overruled", message, "repaired")
 
-    def _check_view(self, tag: str | None, seen: Appearance) -> Iterator[Issue]:
+    def _check_view(self, tag: ViewClaim | None, seen: Appearance) -> Iterator[Issue]:
         view, _ = self.view(tag, seen)
         plainly_frontal = seen.frontal > PLAINLY
         if tag is None:
@@ -101,6 +103,13 @@ class QcRules(BaseModel, frozen=True, extra="forbid"):
                 yield _issue("view_overruled", message, "repaired")
         else:
             yield _issue("not_frontal", "View Position is neither AP nor PA. Send a frontal film.")
+
+
+def is_lateral(tag: ViewClaim | None, seen: Appearance) -> bool:
+    """Whether a rejected image is surely a lateral, so that skipping it hides no frontal film."""
+    if tag == "LATERAL":
+        return seen.frontal < 0.5
+    return seen.lateral > (PLAINLY if tag else 0.9)
 
 
 def _plain_projection(seen: Appearance) -> bool:

@@ -9,7 +9,7 @@ from hilum_core.models import Model
 from hilum_core.report import Issue, View
 from hilum_core.study import Radiograph
 from services.qc.appearance import Appearance, look
-from services.qc.rules import QcRules
+from services.qc.rules import QcRules, is_lateral
 
 MODEL = "cxr_qc"
 
@@ -22,6 +22,7 @@ class Accepted:
     view: View
     view_from: Literal["tags", "pixels"]
     ap_probability: float
+    sides_known: bool
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Verdict:
 
     accepted: Accepted | None
     issues: tuple[Issue, ...]
+    lateral: bool = False
 
 
 class QcService:
@@ -51,8 +53,9 @@ class QcService:
         )
         issues += tuple(self._rules.check_pixels(image, seen, aspect=film.aspect))
         if refusals := _rejections(issues):
-            return Verdict(None, refusals)
-        accepted = Accepted(film, *self._rules.view(image.view, seen), round(seen.ap, 4))
+            return Verdict(None, refusals, lateral=is_lateral(image.view, seen))
+        view, view_from = self._rules.view(image.view, seen)
+        accepted = Accepted(film, view, view_from, round(seen.ap, 4), not seen.looks_mirrored)
         return Verdict(accepted, issues + _repairs(film))
 
     def _stand_upright(self, film: Film) -> tuple[Film, Appearance]:

@@ -58,7 +58,13 @@ class StandIn:
         if order == "fault" and self.faulty:
             raise ValueError(f"Cannot analyse {SECRET}")
         results = tuple(
-            RadiographResult(source=each.source.name, view="PA", view_from="tags", pneumonia=None)
+            RadiographResult(
+                source=each.source.name,
+                view="PA",
+                view_from="tags",
+                ap_probability=0.0,
+                pneumonia=None,
+            )
             for each in study.instances
             if order != "reject"
         )

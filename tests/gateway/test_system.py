@@ -60,6 +60,15 @@ def test_a_start_sweeps_leftovers_and_nothing_else(start, dicom, data_dir):
     assert client.get(f"/v1/studies/{kept}/radiographs/0/masks.png").status_code == 200
 
 
+def test_a_folder_that_lost_its_database_keeps_its_images(data_dir, pipeline):
+    image = data_dir / "objects" / str(uuid.uuid4()) / "file-0"
+    image.parent.mkdir(parents=True)
+    image.touch()
+    with pytest.raises(HilumError, match="Restore the database"):
+        create_app(Settings(data_dir=data_dir), pipeline)
+    assert image.exists()
+
+
 def test_the_worker_outlives_a_database_fault(client, desk, dicom, monkeypatch):
     finishes = iter([lambda *_: 1 / 0, desk.records.finish])
     monkeypatch.setattr(desk.records, "finish", lambda *arguments: next(finishes)(*arguments))

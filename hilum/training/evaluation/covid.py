@@ -27,12 +27,13 @@ from services.cxr.service import four_classes
 MOST_FALSE_COVID = 0.03
 _FOLDS = 5
 _FEATURES = [field.name for field in fields(Pattern)]
-_SEVERITY = [_FEATURES.index("extent"), _FEATURES.index("density")]
+_SEVERITY = ["extent", "density"]
 
 METHOD = (
     "covid19.auroc: COVID-19 against other pneumonia, only within the largest source that has "
     f"both, in {_FOLDS} folds by patient; test films are scored but never fitted on. View alone "
-    "and opacity alone are scored on the same films, each in its better direction. "
+    "and opacity alone (the best of its probability, extent and density) are scored on the same "
+    "films, each in its better direction. "
     "covid19.top_class_elsewhere: every film of the sources that have no class, taken to be from "
     "before COVID-19, and left out of all classifier training."
 )
@@ -79,7 +80,7 @@ def _fit(cases: Sequence[Case], observe: Observer) -> CovidSplit:
     features = np.array([astuple(_pattern(case, observe)) for case in cases])
     centre, spread = features[mixed].mean(axis=0), features.std(axis=0) + 1e-9
     scaled = (features - centre) / spread
-    scaled[np.ix_(~mixed, _SEVERITY)] = 0
+    scaled[np.ix_(~mixed, np.isin(_FEATURES, _SEVERITY))] = 0
     model = LogisticRegression(C=0.05).fit(scaled, truth, weights)
     coefficients = model.coef_[0] / spread
     return CovidSplit(
@@ -116,10 +117,12 @@ def figures(
         fold = _fit([case for case in pneumonias if case.patient_id not in left_out], observe)
         scores[rows] = [fold.share(_pattern(within[row], observe)) for row in rows]
 
-    def baseline(measure: Callable[[Case], float]) -> Figure | None:
-        values = np.array([measure(case) for case in within], float)
-        sign = 1 if statistics.auroc(truth, values) >= 0.5 else -1
-        return statistics.scored(statistics.auroc, truth, sign * values, who)
+    def baseline(*measures: Callable[[Case], float]) -> Figure | None:
+        rivals = [
+            sign * np.array(list(map(m, within)), float) for m in measures for sign in (1, -1)
+        ]
+        best = max(rivals, key=lambda values: statistics.auroc(truth, values))
+        return statistics.scored(statistics.auroc, truth, best, who)
 
     def covid_leads(case: Case) -> bool:
         seen = observe(case)
@@ -132,7 +135,11 @@ def figures(
     return {
         "covid19.auroc": statistics.scored(statistics.auroc, truth, scores, who),
         "covid19.auroc.view_alone": baseline(lambda case: case.view == "AP"),
-        "covid19.auroc.opacity_alone": baseline(lambda c: settings.classes(observe(c).outputs)[2]),
+        "covid19.auroc.opacity_alone": baseline(
+            lambda case: settings.classes(observe(case).outputs)[2],
+            lambda case: _pattern(case, observe).extent,
+            lambda case: _pattern(case, observe).density,
+        ),
         "covid19.top_class_elsewhere": statistics.share([covid_leads(case) for case in elsewhere]),
     }
 

@@ -133,7 +133,8 @@ def evaluate(model: Model, observe: Observer, cases: Sequence[Case]) -> Evidence
 def _class_figures(
     settings: CovixSettings, cases: Sequence[Case], observe: Observer
 ) -> dict[str, Figure | None]:
-    outputs, figures = [observe(case).outputs for case in cases], {}
+    outputs = [observe(case).outputs for case in cases]
+    figures: dict[str, Figure | None] = {}
     ensemble = np.array([settings.classes(each) for each in outputs])
     for place, name in enumerate(CLASSES):
         truth = read_classes(cases) == place

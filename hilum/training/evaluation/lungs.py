@@ -8,7 +8,7 @@ from hilum.training import gates
 from hilum.training.bank import load_film
 from hilum.training.index import Case, patients
 from hilum.training.masks import true_masks
-from hilum_core.anatomy import Anatomy, Organ
+from hilum_core.anatomy import Organ
 from hilum_core.arrays import Mask
 from hilum_core.cards import Evidence
 from hilum_core.models import Model
@@ -26,7 +26,7 @@ def evaluate(model: Model, cases: Sequence[Case]) -> Evidence:
     service = SegmentationService(model)
     measured: defaultdict[str, dict[Case, float]] = defaultdict(dict)
     for case in cases:
-        for name, value in measures(case, service.segment(load_film(case))):
+        for name, value in _measures(case, service):
             measured[name][case] = value
     figures = {
         name: statistics.mean(list(values.values()), patients(list(values)))
@@ -37,13 +37,14 @@ def evaluate(model: Model, cases: Sequence[Case]) -> Evidence:
         figures,
         {
             "lungs": gates.failure(figures, "lungs_dice", 0.85),
-            "cardiothoracic_ratio": gates.failure(figures, "heart_dice", 0.85),
+            "cardiothoracic_ratio": gates.failure(figures, "heart_dice", 0.85)
+            or gates.excess(figures, "cardiothoracic_ratio_error", 0.05),
         },
     )
 
 
-def measures(case: Case, found: Anatomy) -> Iterator[tuple[str, float]]:
-    """Each measure that the case's masks allow."""
+def _measures(case: Case, service: SegmentationService) -> Iterator[tuple[str, float]]:
+    found = service.segment(load_film(case))
     right, left, heart = true_masks(case, LABELS_PX) > 127
     found_heart = found.mask(Organ.HEART)
     yield "lungs_dice.as_drawn", dice(right | left, found.lungs)
@@ -56,8 +57,11 @@ def measures(case: Case, found: Anatomy) -> Iterator[tuple[str, float]]:
     yield f"lungs_dice.{case.source}", dice(right | left, found.lungs)
     yield "right_lung_dice", dice(right, found.mask(Organ.RIGHT_LUNG))
     yield "left_lung_dice", dice(left, found.mask(Organ.LEFT_LUNG))
-    if case.ctr is not None and found.lungs.any():
-        yield "cardiothoracic_ratio_error", abs(cardiothoracic_ratio(found) - case.ctr)
+    if case.ctr is not None:
+        withheld = service.why_no_ratio(found, "PA")
+        yield "cardiothoracic_ratio_given", float(not withheld)
+        if not withheld:
+            yield "cardiothoracic_ratio_error", abs(cardiothoracic_ratio(found) - case.ctr)
 
 
 def dice(truth: Mask, found: Mask) -> float:

@@ -11,6 +11,7 @@ from hilum.training.bank import load_film, load_image
 from hilum.training.index import Case, patients
 from hilum.training.job import tuned
 from hilum_core.cards import Evidence
+from hilum_core.film import Film
 from hilum_core.models import Model
 from hilum_core.study import Radiograph
 from services.qc.appearance import QcSettings, look
@@ -30,7 +31,8 @@ _METHOD = (
 def calibrate(model: Model, cases: Sequence[Case]) -> Model:
     """Set the limit on distance, and calibrate the projection."""
     settings = QcSettings.model_validate(model.card.settings)
-    films = [case for case in cases if case.adult_frontal]
+    with_views = {case.source for case in cases if case.view}
+    films = [case for case in cases if case.adult_frontal and case.source in with_views]
     outputs = [settings.outputs(model, load_film(case)) for case in films]
     limit = _MARGIN * float(np.quantile([each["distance"] for each in outputs], 0.99))
     known = [
@@ -52,6 +54,8 @@ def evaluate(model: Model, cases: Sequence[Case]) -> Evidence:
     accepted = {case: accept(load_image(case)) for case in cases}
     adults = [case for case in cases if case.adult_frontal]
     viewed = [case for case in adults if case.view]
+    looks = {case: look(model, load_film(case)) for case in adults}
+    mirrors = (Film.from_pixels(load_image(case).pixels[:, ::-1].copy()) for case in adults[::3])
     scored_as_it_lay, corrected = [], []
     for number, case in enumerate(case for case in adults if accepted[case]):
         turns, negative = divmod(1 + number % 7, 2)
@@ -64,7 +68,7 @@ def evaluate(model: Model, cases: Sequence[Case]) -> Evidence:
         "projection_auroc": statistics.scored(
             statistics.auroc,
             [case.view == "AP" for case in viewed],
-            [look(model, load_film(case)).ap for case in viewed],
+            [looks[case].ap for case in viewed],
             patients(viewed),
         ),
         "accepted": statistics.share([bool(accepted[case]) for case in adults]),
@@ -78,6 +82,10 @@ def evaluate(model: Model, cases: Sequence[Case]) -> Evidence:
             f"rejected.{kind}": statistics.share([not accepted[c] for c in cases if c.kind == kind])
             for kind in ("not_cxr", "cxr_lateral", "cxr_child")
         },
+        "mirrored.noticed": statistics.share(
+            [look(model, film).looks_mirrored for film in mirrors]
+        ),
+        "mirrored.false_alarms": statistics.share([seen.looks_mirrored for seen in looks.values()]),
         "askew.corrected": statistics.share(corrected),
         "askew.corrected_or_rejected": statistics.share(np.logical_not(scored_as_it_lay)),
     }

@@ -36,7 +36,7 @@ class PretrainedDenseNet(nn.Module):
     def __init__(self, findings: int, head_widths: Sequence[int], *, pretrained: bool) -> None:
         super().__init__()
         model = timm.create_model("densenet121.ra_in1k", pretrained=pretrained, in_chans=1)
-        self.features: nn.Sequential = model.features  # type: ignore[assignment]
+        self.features: nn.Sequential = model.features
         self.head = PneumoniaHead(head_widths)
         self.classes = nn.Linear(_FEATURES, 3)
         self.findings = nn.Linear(_FEATURES, findings)

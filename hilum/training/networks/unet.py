@@ -33,7 +33,7 @@ class UNet(nn.Module):
             features_only=True,
             out_indices=range(len(widths)),
         )
-        channels = self.encoder.feature_info.channels()  # type: ignore[union-attr, operator]
+        channels = self.encoder.feature_info.channels()
         self.skips = nn.ModuleList(
             _convolution(inputs, width, 1) for inputs, width in zip(channels, widths, strict=True)
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -34,7 +35,9 @@ class Preset(Options, frozen=True):
     """The members' sizes, whether they share a trunk, and how long to train them."""
 
     shared: bool = True
-    trained_from: str = "Mixed_5c"
+    trained_from: Literal["Conv2d_1a_3x3", "Mixed_5b", "Mixed_5c", "Mixed_6a", "Mixed_7a"] = (
+        "Mixed_5c"
+    )
     """Layers before this one keep their ImageNet weights."""
     low_px: int = 299
     high_px: int = 491
@@ -157,7 +160,8 @@ def fit_members(
         low = films.batch(rng.choice(len(lungs), len(rows) // 2 + 1), preset.low_px, rng)
         high = films.batch(rows, preset.high_px, rng)
         film = high if one_pass else films.batch(rows, patches.film_px, rng)
-        crops, windows = [], []
+        crops: list[Floats] = []
+        windows: list[Floats] = []
         for image, pose, row in zip(film.images.cpu().numpy(), film.poses, rows, strict=True):
             images, weights = patches.inputs(image[None], pose.apply(lungs[row]) > 0.5)
             kept = rng.permutation(len(images))[:_CROPS_A_FILM]
@@ -212,7 +216,7 @@ def _export_heads(network: Covix, trunk: Model, sample: dict[str, Floats]) -> by
     return quantise_dense_layers(weights)
 
 
-def _description(preset: Preset) -> dict[str, object]:
+def _description(preset: Preset) -> dict[str, Any]:
     return {
         "summary": "CovIx's three InceptionV3 members: classes, findings and an opacity map.",
         "inputs": {

@@ -91,7 +91,7 @@ def _flooded(image: Floats, lung: Floats, rng: np.random.Generator) -> Floats:
 
 def _beyond_any_heart(masks: NDArray[np.uint8]) -> NDArray[np.uint8]:
     """The outer half of the right lung and the rim of the left, with all that lies beyond them."""
-    beyond = np.zeros_like(masks[0])
+    beyond = np.zeros(masks.shape[1:], np.uint8)
     right, left = (np.flatnonzero(lung.any(axis=0)) for lung in masks[:2])
     if right.size and left.size:
         beyond[:, : int(np.quantile(right, 0.55))] = beyond[:, int(np.quantile(left, 0.88)) :] = 255

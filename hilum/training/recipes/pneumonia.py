@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import torch
@@ -32,6 +33,8 @@ from hilum_core.probability import Calibration
 from hilum_core.runner import OnnxRunner
 from services.cxr.ncid import MODEL, NcidSettings
 
+Layer = Literal["conv0", "denseblock1", "denseblock2", "denseblock3", "denseblock4"]
+
 MEMBERS = ("weighted", "focal", *(f"resampled_{number}" for number in range(1, 6)))
 _FOCAL_ALPHA, _FOCAL_GAMMA = 0.25, 2
 
@@ -39,9 +42,9 @@ _FOCAL_ALPHA, _FOCAL_GAMMA = 0.25, 2
 class Preset(Options, frozen=True):
     """How much the members share, and how long to train them."""
 
-    trained_from: str = "denseblock2"
+    trained_from: Layer = "denseblock2"
     """Layers before this one keep their ImageNet weights."""
-    members_from: str = "denseblock4"
+    members_from: Layer = "denseblock4"
     """Layers before this one are shared."""
     head_widths: tuple[int, ...] = (128,)
     size_px: int = 224

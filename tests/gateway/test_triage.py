@@ -1,0 +1,68 @@
+import pytest
+
+from gateway.settings import Settings
+from gateway.triage import ONE_LUNG, TriageRules
+from hilum_core.report import Issue, Pneumonia, RadiographResult, Score
+
+UNREADABLE = Issue(code="truncated_file", severity="rejected", message="Cut short.")
+
+
+def film(pneumonia=0.1, **findings):
+    def score(p):
+        return {"probability": p, "threshold": 0.5, "positive": p >= 0.5}
+
+    findings = {"pneumothorax": 0.1, "effusion": 0.1, "mass": 0.1} | findings
+    return RadiographResult(
+        source="a",
+        view="PA",
+        view_from="tags",
+        ap_probability=0,
+        pneumonia=pneumonia and Pneumonia(**score(pneumonia), disagreement=0),
+        findings={name: p and Score(**score(p)) for name, p in findings.items()},
+    )
+
+
+@pytest.mark.parametrize(
+    ("films", "priority"),
+    [
+        ([film()], "routine"),
+        ([film(mass=0.9)], "routine"),
+        ([film(0.5)], "urgent"),
+        ([film(effusion=0.9)], "urgent"),
+        ([film(0.9, pneumothorax=0.6)], "stat"),
+        ([film(), film(0.9), film()], "urgent"),
+        ([film(None, effusion=0.9)], "urgent"),
+        ([film(None)], None),
+        ([], None),
+    ],
+)
+def test_study_takes_the_highest_level_that_any_film_earns(films, priority):
+    assert TriageRules().apply(films, []).priority == priority
+
+
+@pytest.mark.parametrize("doubt", [UNREADABLE, ONE_LUNG])
+def test_unreadable_image_or_white_out_stops_routine_but_not_urgent(doubt):
+    assert TriageRules().apply([film()], [doubt]).priority is None
+    assert TriageRules().apply([film(0.9)], [doubt]).priority == "urgent"
+
+
+def test_reasons_say_what_raised_it_and_what_was_not_assessed():
+    assert TriageRules().apply([film(0.9, pneumothorax=None)], []).reasons == (
+        "Pneumonia is 0.900, at or over its threshold of 0.500.",
+        "Pneumothorax was not assessed.",
+    )
+
+
+def test_site_chooses_findings_thresholds_and_levels(monkeypatch):
+    monkeypatch.setenv("HILUM_TRIAGE__FINDINGS__MASS__LEVEL", "stat")
+    monkeypatch.setenv("HILUM_TRIAGE__FINDINGS__EFFUSION__LEVEL", "routine")
+    monkeypatch.setenv("HILUM_TRIAGE__PNEUMONIA__THRESHOLD", "0.3")
+    rules = Settings().triage
+    assert rules.apply([film(mass=0.9)], []).priority == "stat"
+    assert rules.apply([film(effusion=0.9)], []).priority == "routine"
+    assert rules.thresholds == {"pneumonia": 0.3}
+
+
+def test_new_threshold_keeps_the_rules_level(monkeypatch):
+    monkeypatch.setenv("HILUM_TRIAGE__FINDINGS__PNEUMOTHORAX__THRESHOLD", "0.4")
+    assert Settings().triage.apply([film(pneumothorax=0.9)], []).priority == "stat"
