@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -16,12 +16,15 @@ from hilum.training.augment import Pose, retoned
 from hilum.training.bank import banked, film_bank, load_film
 from hilum.training.index import OPACITY, Case, Split, in_split
 from hilum.training.loop import tensor
+from hilum_core.arrays import Floats
 from hilum_core.errors import TrainingError
 from hilum_core.film import resize, standardise
 
 CLASSES = ("normal", "abnormal", OPACITY)
 _CLASS_OF_LABEL = {"normal": 0, "abnormal": 1, "pneumonia": 2, "covid19": 2}
 _MAP_PX = 64
+_FEWEST_BOXED_CELLS = 12
+_SEAM_SHARE = 0.1
 _FEWEST_EXAMPLES = 5
 
 
@@ -71,19 +74,54 @@ def finding_truth(cases: Sequence[Case], names: Sequence[str]) -> NDArray[np.flo
 
 
 @dataclass(frozen=True)
-class Batch:
-    """Augmented films with their truth. NaN, and class -1, are unknown."""
+class Sample:
+    """An augmented film with its truth. NaN, and class -1, are unknown."""
 
-    images: Tensor
-    classes: Tensor
-    findings: Tensor
-    maps: Tensor
-    poses: list[Pose]
+    image: Floats
+    label: int
+    opacity: float
+    findings: Floats
+    maps: Floats
+    pose: Pose
+
+    def spliced(self, other: "Sample") -> "Sample":
+        """This film's left half beside the other's right: a new chest, whose boxes still hold."""
+        across = np.linspace(-0.5, 0.5, len(self.image), dtype=np.float32)
+        blend = (0.5 + across / _SEAM_SHARE).clip(0, 1)
+        half = _MAP_PX // 2
+        maps = np.concatenate([self.maps[..., :half], other.maps[..., half:]], axis=2)
+        boxed = np.nansum(maps, axis=(1, 2)) > _FEWEST_BOXED_CELLS
+        opacity = 1 if boxed[0] else 0 if (maps[0] == 0).all() else np.nan
+        agreed = np.where(self.findings == other.findings, self.findings, np.nan)
+        return replace(
+            self,
+            image=self.image * (1 - blend) + other.image * blend,
+            label=2 if boxed[0] else self.label if self.label == other.label != 2 else -1,
+            opacity=opacity,
+            findings=np.where(boxed[1:], 1, agreed).astype(np.float32),
+            maps=maps,
+        )
+
+
+class Batch:
+    """Samples, stacked for a network."""
+
+    def __init__(self, samples: Sequence[Sample]) -> None:
+        self.samples = samples
+        self.images = tensor([standardise(each.image, len(each.image)) for each in samples])
+        self.classes = tensor(np.array([each.label for each in samples]))
+        self.opacity = tensor(np.array([each.opacity for each in samples], np.float32))
+        self.findings = tensor([each.findings for each in samples])
+        self.maps = tensor([each.maps for each in samples])
 
     def loss(self, classes: Tensor, findings: Tensor, maps: Tensor) -> Tensor:
         """The joint loss of a network's logits."""
+        classes = classes.float()
+        opacity = classes[:, 2] - classes[:, :2].logsumexp(dim=1)
+        without_opacity = torch.where(self.classes == 2, -1, self.classes)
         return (
-            class_loss(classes.float().log_softmax(dim=1), self.classes)
+            known_loss(opacity, self.opacity)
+            + class_loss(classes[:, :2].log_softmax(dim=1), without_opacity)
             + 4 * known_loss(findings, self.findings)
             + 6 * map_loss(maps[:, :1], self.maps[:, :1])
             + 12 * map_loss(maps[:, 1:], self.maps[:, 1:])
@@ -111,25 +149,30 @@ class LabelledFilms:
             banked(folder / "boxes.npy", cases, lambda case: draw_boxes(case, [OPACITY, *names])),
         )
 
-    def batch(self, rows: NDArray[np.intp], size_px: int, rng: np.random.Generator) -> Batch:
-        """Augment some rows."""
-        poses = [Pose.random(rng) for _ in rows]
-        images, maps = [], []
-        for row, pose in zip(rows, poses, strict=True):
-            image = retoned(resize(pose.apply(self.films[row]), size_px), rng)
-            images.append(standardise(image, size_px))
-            # A map is known where it has a box, or where its finding is absent.
-            absent = [self.classes[row] in (0, 1), *(self.findings[row] == 0)]
-            maps.append(
-                [
-                    pose.apply(drawn) if drawn.any() else np.full_like(drawn, fill, np.float32)
-                    for drawn, fill in zip(
-                        self.boxes[row], np.where(absent, 0, np.nan), strict=True
-                    )
-                ]
-            )
-        classes, findings = tensor(self.classes[rows]), tensor(self.findings[rows])
-        return Batch(tensor(images), classes, findings, tensor(np.array(maps)), poses)
+    def batch(
+        self, rows: NDArray[np.intp], size_px: int, rng: np.random.Generator, *, splice: float = 0
+    ) -> Batch:
+        """Augment some rows. `splice` is the share of read films to be joined to another."""
+        read, samples = np.flatnonzero(self.classes >= 0), []
+        for row in rows:
+            sample = self._sample(row, Pose.random(rng), size_px, rng)
+            if splice and sample.label >= 0 and rng.random() < splice:
+                other = self._sample(rng.choice(read), sample.pose, size_px, rng)
+                sample = sample.spliced(other)
+            samples.append(sample)
+        return Batch(samples)
+
+    def _sample(self, row: int, pose: Pose, size_px: int, rng: np.random.Generator) -> Sample:
+        label, findings = int(self.classes[row]), self.findings[row]
+        # A map is known where it has a box, or where its finding is absent.
+        fills = np.where([label in (0, 1), *(findings == 0)], 0, np.nan)
+        maps = [
+            pose.apply(drawn) if drawn.any() else np.full_like(drawn, fill, np.float32)
+            for drawn, fill in zip(self.boxes[row], fills, strict=True)
+        ]
+        image = retoned(resize(pose.apply(self.films[row]), size_px), rng)
+        opacity = np.nan if label < 0 else float(label == 2)
+        return Sample(image, label, opacity, findings, np.array(maps), pose)
 
 
 def draw_boxes(case: Case, names: Sequence[str], size_px: int = _MAP_PX) -> NDArray[np.uint8]:

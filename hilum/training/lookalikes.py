@@ -76,6 +76,19 @@ def other_part(film: Floats, rng: np.random.Generator) -> Floats:
     return _scaled(resize(piece, _SIZE_PX))
 
 
+def reshaped(image: Floats, rng: np.random.Generator) -> Floats:
+    """Another body and another framing: bend the image, and crop it."""
+    image = resize(image, _SIZE_PX)
+    grids = []
+    for grid in np.indices(image.shape, np.float32):
+        start, end = rng.uniform(0, 0.22, 2) * _SIZE_PX
+        bend = cv2.GaussianBlur(smooth_noise(rng, _SIZE_PX, cells=4), (0, 0), 12) * 0.05 * _SIZE_PX
+        grids.append((start + grid * (1 - (start + end) / _SIZE_PX) + bend).astype(np.float32))
+    return _scaled(
+        cv2.remap(image, grids[1], grids[0], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    )
+
+
 def nonsense(rng: np.random.Generator) -> Floats:
     """A blank, noise of any grain, or shapes."""
     image = np.zeros((_SIZE_PX, _SIZE_PX), np.float32)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from hilum.training.augment import Pose, retoned
 from hilum.training.bank import load_film
 from hilum.training.index import Case
-from hilum.training.lookalikes import CtVolumes, nonsense, other_part
+from hilum.training.lookalikes import CtVolumes, nonsense, other_part, reshaped
 from hilum_core.arrays import Floats
 from hilum_core.film import Film, resize
 from services.qc.appearance import KINDS
@@ -60,7 +60,10 @@ class Example:
         pose = Pose.random(
             rng, zoom=(0.92, 1.25), degrees=7, shift=0.05, mirror_share=self.mirrored
         )
-        image = (self.picture(rng) * 255).astype(np.uint8)
+        picture = self.picture(rng)
+        if self.kind != "frontal" and rng.random() < 0.75:  # There are so few of them.
+            picture = reshaped(picture, rng)
+        image = (picture * 255).astype(np.uint8)
         still = rng.random() < 0.5 and not self.mirrored
         moved = (Pose(np.eye(2, 3)) if still else pose).apply(image)
         if moved.any() and rng.random() < 0.7:
@@ -104,10 +107,10 @@ def examples(
     made += [askew(partial(picture, c), "frontal", c, 1) for c in drawn(films + children, 0.4)]
     made += [askew(partial(piece, case), "other") for case in drawn(films, 0.14)]
     made += [askew(nonsense, "other") for _ in drawn(films, 0.08)]
-    for label, kind, share in (("cxr_lateral", "lateral", 0.06), ("not_cxr", "other", 0.1)):
+    for label, kind, share in (("cxr_lateral", "lateral", 0.12), ("not_cxr", "other", 0.1)):
         real = drawn([case for case in cases if case.kind == label], share)
         made += [askew(partial(picture, case), kind) for case in real]
-    for _ in drawn(films, 0.03) if len(volumes) else ():
+    for _ in drawn(films, 0.04) if len(volumes) else ():
         made += [askew(partial(volumes.projection, lateral=True), "lateral") for _ in range(3)]
         made += [askew(partial(volumes.projection, lateral=False), "frontal")]
         made += [askew(volumes.section, "other")]

@@ -14,6 +14,8 @@ FULL_WIDTH_PX = 1500
 PLAINLY = 0.99
 """CovIx's confidence. Pixels must reach it to overrule a tag."""
 
+_LEAST_FRONTAL = 0.95
+"""High, since training saw thousands of frontal films but few of anything else."""
 _FEWEST_PX = 128
 _MOST_OBLONG = 2.5
 
@@ -50,9 +52,9 @@ class QcRules(BaseModel, frozen=True, extra="forbid"):
         self, image: Radiograph, seen: Appearance, *, aspect: float
     ) -> Iterator[Issue]:
         """The criteria on body part and projection, where tags and pixels both have a say."""
-        if seen.frontal < 0.5 and seen.lateral > seen.other:
+        if seen.frontal < _LEAST_FRONTAL and seen.lateral > seen.other:
             yield _issue("not_frontal", "This does not look like a frontal film. Send an AP or PA.")
-        elif seen.frontal < 0.5:
+        elif seen.frontal < _LEAST_FRONTAL:
             yield _issue("not_chest", "This does not look like a chest radiograph.")
         elif seen.strangeness > 1 or not seen.upright or max(aspect, 1 / aspect) > _MOST_OBLONG:
             yield _issue("unfamiliar_image", "This is unlike the chest films that the models know.")
@@ -108,7 +110,7 @@ class QcRules(BaseModel, frozen=True, extra="forbid"):
 def is_lateral(tag: ViewClaim | None, seen: Appearance) -> bool:
     """Whether a rejected image is surely a lateral, so that skipping it hides no frontal film."""
     if tag == "LATERAL":
-        return seen.frontal < 0.5
+        return seen.frontal < _LEAST_FRONTAL
     return seen.lateral > (PLAINLY if tag else 0.9)
 
 

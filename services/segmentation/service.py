@@ -12,7 +12,7 @@ from hilum_core.models import Model
 
 MODEL = "lung_heart_unet"
 LABELS_PX = 512
-_LEAST_HEART_SOLIDITY = 0.92
+_LEAST_HEART_SOLIDITY = 0.94
 
 
 class UnetSettings(BaseModel, frozen=True):

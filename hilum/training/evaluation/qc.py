@@ -18,8 +18,8 @@ from services.qc.appearance import QcSettings, look
 from services.qc.rules import QcRules
 from services.qc.service import Accepted, QcService
 
-_MARGIN = 1.15
-"""Beyond the validation films' 99th percentile, for hospitals unlike any of theirs."""
+_MARGIN = 1.5
+"""Beyond the validation films' 99th percentile, for other hospitals, and for very sick lungs."""
 
 _METHOD = (
     "The test split, with no tags, under the default profile. The limit on distance, and the "

@@ -7,13 +7,34 @@ import timm
 import torch
 from torch import Tensor, nn
 
-from hilum.training.networks.pooling import soft_peak
+from hilum.training.networks.pooling import burden, soft_peak
 
 _FEATURES = 1024
 
 
+class FindingsHead(nn.Module):
+    """A logit for each finding, from the pooled features and from the peak of its map."""
+
+    def __init__(self, findings: int) -> None:
+        super().__init__()
+        self.pooled = nn.Linear(_FEATURES, findings)
+        self.maps = nn.Conv2d(_FEATURES, findings, 1)
+        nn.init.constant_(self.maps.bias, -3)  # type: ignore[arg-type]
+
+    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """The findings' logits, and their maps'."""
+        maps = self.maps(features)
+        return self.pooled(features.mean((2, 3))) + soft_peak(maps), maps
+
+
 class PneumoniaHead(nn.Module):
-    """NCID's dense layers on the pooled features, plus the peak of an opacity map."""
+    """NCID's dense layers on the pooled features, plus the peak of an opacity map.
+
+    With `from_map` set, the map alone answers.
+    """
+
+    from_map = False
+    _related: Sequence[int] = ()
 
     def __init__(self, widths: Sequence[int]) -> None:
         super().__init__()
@@ -27,7 +48,17 @@ class PneumoniaHead(nn.Module):
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """The film's logit, and the map's logits."""
         opacity = self.opacity(features)
-        return self.dense(features.mean((2, 3))) + soft_peak(opacity), opacity
+        if self.from_map:
+            logit = burden(opacity)
+        else:
+            logit = self.dense(features.mean((2, 3))) + soft_peak(opacity)
+        if self._related:
+            logit = logit + self.findings(features)[0][:, self._related].mean(dim=1, keepdim=True)
+        return logit, opacity
+
+    def consult(self, findings: FindingsHead, related: Sequence[int]) -> None:
+        """Add these findings' mean logit. They were learnt from other labels, on more films."""
+        self.findings, self._related = deepcopy(findings), related
 
 
 class PretrainedDenseNet(nn.Module):
@@ -39,17 +70,14 @@ class PretrainedDenseNet(nn.Module):
         self.features: nn.Sequential = model.features
         self.head = PneumoniaHead(head_widths)
         self.classes = nn.Linear(_FEATURES, 3)
-        self.findings = nn.Linear(_FEATURES, findings)
-        self.finding_maps = nn.Conv2d(_FEATURES, findings, 1)
-        nn.init.constant_(self.finding_maps.bias, -3)  # type: ignore[arg-type]
+        self.findings = FindingsHead(findings)
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Logits of pneumonia, of the classes, of the findings, and of all maps, opacity first."""
         features = self.features(image)
-        pooled, maps = features.mean((2, 3)), self.finding_maps(features)
-        pneumonia, opacity = self.head(features)
-        findings = self.findings(pooled) + soft_peak(maps)
-        return pneumonia, self.classes(pooled), findings, torch.cat([opacity, maps], dim=1)
+        (pneumonia, opacity), (findings, maps) = self.head(features), self.findings(features)
+        classes = self.classes(features.mean((2, 3)))
+        return pneumonia, classes, findings, torch.cat([opacity, maps], dim=1)
 
     def split(self, before: str) -> tuple[nn.Sequential, nn.Sequential]:
         """The layers before the one named, to be shared, and a copy of the rest: a member."""
@@ -61,7 +89,7 @@ class PretrainedDenseNet(nn.Module):
 class Ensemble(nn.Module):
     """Each member's logit, shaped [film, member]."""
 
-    def __init__(self, shared: nn.Module, members: Sequence[nn.Module]) -> None:
+    def __init__(self, shared: nn.Sequential, members: Sequence[nn.Module]) -> None:
         super().__init__()
         self.shared = shared
         self.members = nn.ModuleList(members)

@@ -9,6 +9,7 @@ rescaled where it is made, and scaled back where it is used.
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import torch
@@ -16,10 +17,11 @@ from timm.models.densenet import DenseBlock, DenseTransition
 from torch import Tensor, nn
 
 from hilum.training.networks.densenet import Ensemble
+from hilum.training.rounding import round_weights
 from hilum_core.arrays import Floats
 
-FLOAT_LAYERS = ("/shared.0/", "/dense/", "/opacity/")
-"""The first convolution and the heads: small, and the most hurt by int8."""
+_EARLY_LAYERS = 5
+"""The stem and the first block. In int8, they would bring more error than all the rest."""
 
 
 @dataclass(frozen=True)
@@ -40,11 +42,46 @@ _Ranges = Mapping[nn.Module, _Range]
 def ready_for_int8(ensemble: Ensemble, samples: Sequence[Mapping[str, Floats]]) -> Ensemble:
     """A rewritten copy. `samples` show each channel's range."""
     ensemble = deepcopy(ensemble).cpu().eval()
-    ranges = _measure(ensemble, torch.cat([torch.from_numpy(each["image"]) for each in samples]))
+    ranges = _measure(ensemble, _stacked(samples))
     stream = _rewrite(ensemble.shared, None, ranges)
     for member in ensemble.members:
         _rewrite(member, stream, ranges)
     return ensemble
+
+
+def float_nodes(ensemble: Ensemble) -> list[str]:
+    """Words in the names of the exported nodes that stay in float32: early layers, and heads."""
+    return [
+        *(f"/{name}/" for name in _early_layers(ensemble)),
+        "/dense/",
+        "/opacity/",
+        "/findings",
+        "/Add",
+    ]
+
+
+def _early_layers(ensemble: Ensemble) -> list[str]:
+    shared = min(len(ensemble.shared), _EARLY_LAYERS)
+    own = product(range(len(ensemble.members)), range(_EARLY_LAYERS - shared))
+    return [*(f"shared.{n}" for n in range(shared)), *(f"members.{m}.{n}" for m, n in own)]
+
+
+def round_for_int8(ensemble: Ensemble, samples: Sequence[Mapping[str, Floats]]) -> Ensemble:
+    """Put a rewritten ensemble's weights on the int8 grid, in place."""
+    early = tuple(f"{name}." for name in _early_layers(ensemble))
+    convolutions = [
+        module
+        for name, module in ensemble.named_modules()
+        if isinstance(module, nn.Conv2d)
+        and name.endswith((".conv", ".conv1", ".conv2"))
+        and not name.startswith(early)
+    ]
+    round_weights(ensemble, convolutions, _stacked(samples))
+    return ensemble
+
+
+def _stacked(samples: Sequence[Mapping[str, Floats]]) -> Tensor:
+    return torch.cat([torch.from_numpy(each["image"]) for each in samples])
 
 
 def _measure(network: nn.Module, images: Tensor) -> _Ranges:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hilum.training.networks.pooling import soft_peak
+from hilum.training.networks.pooling import burden, soft_peak
 
 MID_CHANNELS, TOP_CHANNELS = 768, 2048
 
@@ -46,7 +46,13 @@ def dense_head(outputs: int) -> nn.Sequential:
 
 
 class WholeImageHead(nn.Module):
-    """Classes and findings, each helped by the peak of a map that learns from readers' boxes."""
+    """Classes and findings, each helped by the peak of a map that learns from readers' boxes.
+
+    With `from_map` set, the map alone gives the odds of opacity, and the dense layers share out
+    the rest between normal and abnormal.
+    """
+
+    from_map = False
 
     def __init__(self, findings: int) -> None:
         super().__init__()
@@ -66,7 +72,10 @@ class WholeImageHead(nn.Module):
         context = functional.interpolate(self.top(top), inner, mode="bilinear", align_corners=True)
         maps = self.maps(functional.relu(self.mid(mid) + _ringed(context)))
         logits = self.dense(top.mean((2, 3))) + functional.pad(soft_peak(maps), (2, 0))
-        return logits[:, :3], logits[:, 3:], _ringed(maps)
+        classes = logits[:, :3]
+        if self.from_map:
+            classes = torch.cat([classes[:, :2].log_softmax(dim=1), burden(maps[:, :1])], dim=1)
+        return classes, logits[:, 3:], _ringed(maps)
 
 
 class PatchHead(nn.Module):

@@ -12,8 +12,13 @@ _COMPONENTS = 96
 
 
 def pooled(mid: Tensor, top: Tensor) -> Tensor:
-    """A trunk's features, averaged over the image."""
-    return torch.cat([mid.mean((2, 3)), top.mean((2, 3))], dim=1).float()
+    """A trunk's features, averaged; then top less bottom, and left less right, for orientation."""
+    half = mid.shape[2] // 2
+    rows, columns = mid.mean(dim=3), mid.mean(dim=2)
+    tilts = [
+        line[..., :half].mean(dim=2) - line[..., -half:].mean(dim=2) for line in (rows, columns)
+    ]
+    return torch.cat([rows.mean(dim=2), top.mean((2, 3)), *tilts], dim=1).float()
 
 
 class Distance(nn.Module):
@@ -51,7 +56,7 @@ class Distance(nn.Module):
 
 
 def _classifier(width: int, outputs: int) -> nn.Sequential:
-    inputs = MID_CHANNELS + TOP_CHANNELS
+    inputs = 3 * MID_CHANNELS + TOP_CHANNELS
     return nn.Sequential(
         nn.BatchNorm1d(inputs, eps=1e-3),
         nn.Dropout(0.2),

@@ -1,11 +1,11 @@
 """CovIx's ensemble: an InceptionV3 learns the findings, then three members grow from it."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
@@ -15,7 +15,7 @@ from hilum.training.evaluation.observer import Observer
 from hilum.training.export import quantise_convolutions, quantise_dense_layers, to_onnx
 from hilum.training.index import Case, in_split
 from hilum.training.job import PREPROCESSING, Job, Options, proven
-from hilum.training.labels import LabelledFilms, class_loss, finding_names, unconfounded
+from hilum.training.labels import Batch, LabelledFilms, class_loss, finding_names, unconfounded
 from hilum.training.loop import fit, tensor
 from hilum.training.networks.inception import COVIX_OUTPUTS, Covix, Trunk, WholeImageHead
 from hilum_core.arrays import Floats
@@ -47,6 +47,9 @@ class Preset(Options, frozen=True):
     """As much of the film as 299 px is of 1,500."""
     patch_film_px: int = 491
     dense_patches: bool = True
+    opacity_from_map: bool = True
+    splice: float = 0.6
+    """The share of the members' read films that are joined to half of another."""
     epochs: float = 10
     member_epochs: float = 3
     batch_size: int = 16
@@ -72,6 +75,8 @@ PRESETS = {
         patch_px=299,
         patch_film_px=1500,
         dense_patches=False,
+        opacity_from_map=False,
+        splice=0,
         member_epochs=10,
         batch_size=32,
     ),
@@ -153,27 +158,22 @@ def fit_members(
 ) -> None:
     """Train the members together. A shared trunk sees two sizes, so its statistics stay fixed."""
     heads, patches = network.heads, preset.patches
+    heads.low.from_map = heads.high.from_map = preset.opacity_from_map
+    batch = partial(films.batch, splice=preset.splice)
     one_pass = preset.shared and patches.dense and patches.film_px == preset.high_px
 
     def loss_of(rows: NDArray[np.intp], rng: np.random.Generator) -> Tensor:
         # The low member is already trained: a few films keep it in step with the trunk.
-        low = films.batch(rng.choice(len(lungs), len(rows) // 2 + 1), preset.low_px, rng)
-        high = films.batch(rows, preset.high_px, rng)
-        film = high if one_pass else films.batch(rows, patches.film_px, rng)
-        crops: list[Floats] = []
-        windows: list[Floats] = []
-        for image, pose, row in zip(film.images.cpu().numpy(), film.poses, rows, strict=True):
-            images, weights = patches.inputs(image[None], pose.apply(lungs[row]) > 0.5)
-            kept = rng.permutation(len(images))[:_CROPS_A_FILM]
-            crops.extend(images[kept])
-            windows.extend(weights[kept])
+        few = rng.choice(len(lungs), len(rows) // 2 + 1)
+        low, high = batch(few, preset.low_px, rng), batch(rows, preset.high_px, rng)
+        film = high if one_pass else batch(rows, patches.film_px, rng)
+        crops, windows, truth = _patch_batch(film, lungs[rows], patches, rng)
         mid, top = network.high(high.images)
-        patch_top = top if one_pass else network.patch(tensor(crops))[1]
-        votes = heads.patch(patch_top, tensor(windows)).float().reshape(len(rows), -1, 3)
+        votes = heads.patch(top if one_pass else network.patch(crops)[1], windows)
         return (
             high.loss(*heads.high(mid, top))
             + 0.5 * low.loss(*heads.low(*network.low(low.images)))
-            + 0.5 * class_loss(torch.log(votes.softmax(dim=2).mean(dim=1) + 1e-6), film.classes)
+            + 0.7 * class_loss(votes.float().reshape(-1, 3).log_softmax(dim=1), truth)
         )
 
     fit(
@@ -186,6 +186,25 @@ def fit_members(
         checkpoint=folder / "members.pt",
         fixed_statistics=True,
     )
+
+
+def _patch_batch(
+    batch: Batch, lungs: NDArray[np.uint8], patches: Patches, rng: np.random.Generator
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Images, windows and each patch's class: opacity in a box, and abnormal beside one."""
+    crops: list[Floats] = []
+    windows: list[Floats] = []
+    truth: list[int] = []
+    for image, sample, mask in zip(batch.images.cpu().numpy(), batch.samples, lungs, strict=True):
+        moved, boxes = sample.pose.apply(mask) > 0.5, sample.maps[0]
+        images, weights = patches.inputs(image[None], moved)
+        in_box = boxes[*(patches.centres(moved) * len(boxes)).astype(int).T]
+        labels = np.where((sample.label == 2) & (in_box < 0.5), 1, sample.label)
+        kept = rng.permutation(len(images))[:_CROPS_A_FILM]
+        crops.extend(images[kept])
+        windows.extend(weights[kept])
+        truth.extend(labels.reshape(len(images), -1)[kept].ravel())
+    return tensor(crops), tensor(windows), tensor(np.array(truth))
 
 
 def _export_trunk(

@@ -26,8 +26,8 @@ from hilum.training.labels import (
     unconfounded,
 )
 from hilum.training.loop import fit, tensor
-from hilum.training.networks.densenet import Ensemble, PretrainedDenseNet
-from hilum.training.networks.densenet_int8 import FLOAT_LAYERS, ready_for_int8
+from hilum.training.networks.densenet import Ensemble, PneumoniaHead, PretrainedDenseNet
+from hilum.training.networks.densenet_int8 import float_nodes, ready_for_int8, round_for_int8
 from hilum_core.cards import Card
 from hilum_core.probability import Calibration
 from hilum_core.runner import OnnxRunner
@@ -49,6 +49,13 @@ class Preset(Options, frozen=True):
     head_widths: tuple[int, ...] = (128,)
     size_px: int = 224
     epochs: float = 14
+    spliced_epochs: float = 5
+    splice: float = 0.8
+    """The share of read films joined to half of another, after the first `epochs`."""
+    opacity_from_map: bool = True
+    """Answer from the opacity map, in place of the dense layers."""
+    related_findings: tuple[str, ...] = ("consolidation", "edema", "infiltration", "pneumonia")
+    """Those of them that the index has add to each member's logit."""
     member_epochs: float = 2
     batch_size: int = 16
 
@@ -59,6 +66,10 @@ PRESETS = {
         trained_from="conv0",
         members_from="conv0",
         head_widths=(1024, 128),
+        spliced_epochs=0,
+        splice=0,
+        opacity_from_map=False,
+        related_findings=(),
         member_epochs=10,
         batch_size=32,
     ),
@@ -71,14 +82,19 @@ def train(cases: Sequence[Case], preset: Preset, job: Job) -> list[Card]:
     cases = unconfounded(cases)
     training = in_split(cases, "train")
     validation, test = read_adults(cases, "val"), read_adults(cases, "test")
-    films = LabelledFilms.prepare(
-        training, finding_names(training), folder=job.work, detail_px=preset.detail_px
-    )
-    ensemble = fit_members(pretrain(films, preset, job.work), films, preset, job.work)
+    names = finding_names(training)
+    films = LabelledFilms.prepare(training, names, folder=job.work, detail_px=preset.detail_px)
+    network = pretrain(films, preset, job.work)
+    ensemble = fit_members(network, films, preset, job.work)
+    related = [place for place, name in enumerate(names) if name in preset.related_findings]
+    for head in [module for module in ensemble.modules() if isinstance(module, PneumoniaHead)]:
+        head.consult(network.findings, related)
     samples = sample_inputs(films.films, preset.size_px)
     unquantised = to_onnx(ensemble, samples[0], ["logits"])
-    prepared = to_onnx(ready_for_int8(ensemble, samples), samples[0], ["logits"])
-    weights = quantise_convolutions(prepared, samples, keep_float=FLOAT_LAYERS)
+    prepared = round_for_int8(ready_for_int8(ensemble, samples), samples)
+    weights = quantise_convolutions(
+        to_onnx(prepared, samples[0], ["logits"]), samples, keep_float=float_nodes(ensemble)
+    )
     model = job.draft(
         MODEL,
         weights,
@@ -111,21 +127,25 @@ def pretrain(films: LabelledFilms, preset: Preset, folder: Path) -> PretrainedDe
     network = PretrainedDenseNet(findings, preset.head_widths, pretrained=preset.pretrained)
     network.split(preset.trained_from)[0].requires_grad_(False)
 
-    def loss_of(rows: NDArray[np.intp], rng: np.random.Generator) -> Tensor:
-        batch = films.batch(rows, preset.size_px, rng)
-        pneumonia, *others = network(batch.images)
-        truth = torch.where(batch.classes < 0, torch.nan, batch.classes == 2)
-        return known_loss(pneumonia[:, 0], truth) + batch.loss(*others)
+    def learn(name: str, *, epochs: float, learning_rate: float, splice: float) -> None:
+        def loss_of(rows: NDArray[np.intp], rng: np.random.Generator) -> Tensor:
+            batch = films.batch(rows, preset.size_px, rng, splice=splice)
+            pneumonia, *others = network(batch.images)
+            return known_loss(pneumonia[:, 0], batch.opacity) + batch.loss(*others)
 
-    fit(
-        network,
-        loss_of,
-        rows=np.arange(len(films.classes)),
-        epochs=preset.epochs,
-        batch_size=preset.batch_size,
-        learning_rate=4e-4,
-        checkpoint=folder / "findings.pt",
-    )
+        fit(
+            network,
+            loss_of,
+            rows=np.arange(len(films.classes)),
+            epochs=epochs,
+            batch_size=preset.batch_size,
+            learning_rate=learning_rate,
+            checkpoint=folder / f"{name}.pt",
+        )
+
+    learn("findings", epochs=preset.epochs, learning_rate=4e-4, splice=0)
+    network.head.from_map = preset.opacity_from_map
+    learn("spliced", epochs=preset.spliced_epochs, learning_rate=2e-4, splice=preset.splice)
     return network
 
 
@@ -143,8 +163,8 @@ def fit_members(
     draws[read, 2:] = np.random.default_rng(0).multinomial(len(read), even, len(MEMBERS) - 2).T
 
     def loss_of(rows: NDArray[np.intp], rng: np.random.Generator) -> Tensor:
-        batch = films.batch(rows, preset.size_px, rng)
-        features, truth = shared(batch.images), (batch.classes == 2).float()
+        batch = films.batch(rows, preset.size_px, rng, splice=preset.splice)
+        features, truth = shared(batch.images), batch.opacity.nan_to_num()
         losses, map_losses = [], []
         for name, member in zip(MEMBERS, ensemble.members, strict=True):
             logits, opacity = member(features)
@@ -155,7 +175,7 @@ def fit_members(
                 else 8 * _focal_loss(logits, truth)  # On the scale of the others.
             )
             map_losses.append(6 * map_loss(opacity, batch.maps[:, :1]))
-        drawn = torch.stack(losses, dim=1) * tensor(draws[rows])
+        drawn = torch.stack(losses, dim=1) * tensor(draws[rows]) * batch.opacity.isfinite()[:, None]
         return drawn.mean() + torch.stack(map_losses).mean()
 
     fit(
