@@ -58,14 +58,19 @@ class TriageRules(BaseModel, frozen=True, extra="forbid"):
             (path for path, score in scores.items() if score and score.positive),
             key=lambda path: PRIORITIES.index(levels[path]),
         )
-        gaps = [f"{_title(path)} was not assessed." for path, s in scores.items() if s is None]
+        asides = [f"{_title(path)} was not assessed." for path, s in scores.items() if s is None]
+        flagged = {n for result in results for n, s in result.findings.items() if s and s.positive}
+        if unruled := sorted(name for name in flagged if f"findings.{name}" not in scores):
+            asides.append(
+                f"Flagged, but with no triage rule: {', '.join(unruled).replace('_', ' ')}."
+            )
         doubts = []
         if any(issue.severity == "rejected" for issue in issues):
             doubts.append("Part of the study was not analysed: see the issues.")
         if any(issue.code == ONE_LUNG.code for issue in issues):
             doubts.append(ONE_LUNG.message)
         shown = raised or [path for path, score in scores.items() if score]
-        reasons = (*(f"{_title(path)} is {scores[path]}." for path in shown), *gaps, *doubts)
+        reasons = (*(f"{_title(path)} is {scores[path]}." for path in shown), *asides, *doubts)
         if raised:
             return Triage(priority=levels[raised[0]], reasons=reasons)
         if doubts or not shown or any(result.pneumonia is None for result in results):

@@ -3,6 +3,7 @@
 import csv
 import os
 import re
+import unicodedata
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -29,12 +30,12 @@ _SYNONYMS = {
 
 def snake_case(label: str) -> str:
     """One spelling for a label, however it was typed."""
-    name = re.sub(r"[\W_]+", "_", label.lower()).strip("_")
+    name = re.sub(r"[\W_]+", "_", unicodedata.normalize("NFKC", label).lower()).strip("_")
     return _SYNONYMS.get(name, name)
 
 
 def _finding_names(cell: str) -> frozenset[str]:
-    return frozenset(map(snake_case, cell.split("|"))) - {"no_finding", ""}
+    return frozenset(map(snake_case, re.split("[|;,]", cell))) - {"no_finding", ""}
 
 
 _Named = BeforeValidator(snake_case)

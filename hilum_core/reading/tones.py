@@ -120,14 +120,19 @@ def _stretched(curve: Curve) -> Curve:
     return (curve - float(curve.min())) / (float(np.ptp(curve)) or 1.0)
 
 
+def _distinct(values: NDArray[Any]) -> int:
+    """By sorting, which is several times quicker than `np.unique` here."""
+    return int(np.count_nonzero(np.diff(np.sort(values)))) + min(values.size, 1)
+
+
 def _flattens(outputs: Curve, sample: NDArray[np.intp]) -> bool:
     """Whether a curve leaves next to nothing of the shades that the image has."""
-    return len(np.unique(outputs)) < min(_LEAST_SHADES, len(np.unique(sample)) / 2)
+    return _distinct(outputs) < min(_LEAST_SHADES, _distinct(sample) / 2)
 
 
 def _hides(shades: Curve, sample: NDArray[np.intp]) -> bool:
     """Whether a VOI curve flattens the image, or clips most of it away."""
-    if len(np.unique(sample)) < _LEAST_SHADES:
+    if _distinct(sample) < _LEAST_SHADES:
         return False
     shown = np.rint(shades * _WHITE)
     clipped = (shown == shown.min()) | (shown == shown.max())

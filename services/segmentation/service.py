@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from cv2.typing import MatLike
 from pydantic import BaseModel
 
 from hilum_core.anatomy import Anatomy, Organ
@@ -37,12 +38,8 @@ class SegmentationService:
         logits = self._model.run(image=image[None])["logits"][0]
         labels = np.zeros((LABELS_PX, LABELS_PX), np.uint8)
         for organ, layer, strongest in zip(Organ, logits, _rivals(logits), strict=True):
-            found = resize(layer - strongest, LABELS_PX) > 0
-            outlines, _ = cv2.findContours(
-                found.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
-            )
-            if outlines:
-                cv2.fillPoly(labels, [max(outlines, key=cv2.contourArea)], int(organ))
+            if outlines := _outlines(resize(layer - strongest, LABELS_PX) > 0):
+                cv2.fillPoly(labels, outlines[:1], int(organ))
         return Anatomy(labels)
 
     def why_no_ratio(self, anatomy: Anatomy, view: str) -> str | None:
@@ -51,7 +48,7 @@ class SegmentationService:
             return "An AP film magnifies the heart, so the ratio is measured on PA films only."
         if not (anatomy.both_lungs_found and anatomy.mask(Organ.HEART).any()):
             return "The heart and both lungs could not all be outlined."
-        if solidity(anatomy.mask(Organ.HEART)) < _LEAST_HEART_SOLIDITY:
+        if _solidity(anatomy.mask(Organ.HEART)) < _LEAST_HEART_SOLIDITY:
             return "The heart's border is unclear, as it is beside an effusion or a consolidation."
         return self._model.card.withheld.get("cardiothoracic_ratio")
 
@@ -66,11 +63,16 @@ def cardiothoracic_ratio(anatomy: Anatomy) -> float:
     return _width(anatomy.mask(Organ.HEART)) / _width(anatomy.lungs)
 
 
-def solidity(mask: Mask) -> float:
+def _solidity(mask: Mask) -> float:
     """A shape's area over its convex hull's. A heart is convex; a leaking outline is not."""
-    return float(
-        mask.sum() / max(cv2.contourArea(cv2.convexHull(cv2.findNonZero(mask.view(np.uint8)))), 1)
-    )
+    outline = _outlines(mask)[0]
+    return float(mask.sum() / max(cv2.contourArea(cv2.convexHull(outline)), 1))
+
+
+def _outlines(mask: Mask) -> list[MatLike]:
+    """The outline of each piece, largest first."""
+    outlines, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    return sorted(outlines, key=cv2.contourArea, reverse=True)
 
 
 def _width(mask: Mask) -> int:

@@ -47,9 +47,10 @@ def test_unreadable_image_or_white_out_stops_routine_but_not_urgent(doubt):
 
 
 def test_reasons_say_what_raised_it_and_what_was_not_assessed():
-    assert TriageRules().apply([film(0.9, pneumothorax=None)], []).reasons == (
+    assert TriageRules().apply([film(0.9, pneumothorax=None, mass=0.9)], []).reasons == (
         "Pneumonia is 0.900, at or over its threshold of 0.500.",
         "Pneumothorax was not assessed.",
+        "Flagged, but with no triage rule: mass.",
     )
 
 

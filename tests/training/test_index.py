@@ -33,6 +33,7 @@ def test_labels_are_read_and_an_empty_cell_is_unknown(read):
     [
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace(",", ";"),
+        CLEAN.replace("|", "; "),
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", ", ").replace("\n", "\n\n") + ",,,,,\n",
         CLEAN.replace("patient_id", "Patient ID")

@@ -7,6 +7,7 @@ from hilum.training import loop
 from hilum.training.export import quantise_convolutions, to_onnx
 from hilum.training.networks.densenet import Ensemble, PretrainedDenseNet
 from hilum.training.networks.densenet_int8 import ready_for_int8
+from hilum.training.rounding import round_weights
 from hilum_core.runner import OnnxRunner
 
 
@@ -57,3 +58,18 @@ def test_quantised_pooling_keeps_its_edges():
     np.testing.assert_allclose(
         OnnxRunner(weights).run(sample)["out"], network(image).detach(), atol=0.03
     )
+
+
+def test_compensated_rounding_stays_on_the_grid_and_beats_nearest():
+    torch.manual_seed(0)
+    convolution = nn.Conv2d(24, 8, 3, padding=1).requires_grad_(False)
+    images = torch.rand(16, 1, 12, 12) + 0.1 * torch.rand(16, 24, 12, 12)
+    truth, step = convolution(images), convolution.weight.abs().amax((1, 2, 3), keepdim=True) / 64
+    nearest = torch.conv2d(
+        images, (convolution.weight / step).round() * step, convolution.bias, padding=1
+    )
+    round_weights(convolution, [convolution], images)
+    steps = convolution.weight / step
+    torch.testing.assert_close(steps, steps.round(), atol=1e-3, rtol=0)
+    assert steps.abs().amax((1, 2, 3)).round().tolist() == [64] * 8
+    assert (convolution(images) - truth).norm() < 0.5 * (nearest - truth).norm()
