@@ -111,7 +111,7 @@ def is_lateral(tag: ViewClaim | None, seen: Appearance) -> bool:
     """Whether a rejected image is surely a lateral, so that skipping it hides no frontal film."""
     if tag == "LATERAL":
         return seen.frontal < _LEAST_FRONTAL
-    return seen.lateral > (PLAINLY if tag else 0.9)
+    return seen.lateral > (PLAINLY if tag else 0.8)
 
 
 def _plain_projection(seen: Appearance) -> bool:

@@ -14,6 +14,7 @@ from hilum_core.cards import Evidence
 from hilum_core.models import Model
 from services.segmentation.service import LABELS_PX, SegmentationService, cardiothoracic_ratio
 
+_GIVEN = "cardiothoracic_ratio_given"
 _METHOD = (
     "Means over the test split's films. A lung mask that comes without a heart mask may go on "
     "behind the heart, so there the heart as outlined is left out of the comparison; "
@@ -32,6 +33,7 @@ def evaluate(model: Model, cases: Sequence[Case]) -> Evidence:
         name: statistics.mean(list(values.values()), patients(list(values)))
         for name, values in sorted(measured.items())
     }
+    figures[_GIVEN] = statistics.share(list(measured[_GIVEN].values()))
     return gates.evidence(
         _METHOD,
         figures,
@@ -59,7 +61,7 @@ def _measures(case: Case, service: SegmentationService) -> Iterator[tuple[str, f
     yield "left_lung_dice", dice(left, found.mask(Organ.LEFT_LUNG))
     if case.ctr is not None:
         withheld = service.why_no_ratio(found, "PA")
-        yield "cardiothoracic_ratio_given", float(not withheld)
+        yield _GIVEN, float(not withheld)
         if not withheld:
             yield "cardiothoracic_ratio_error", abs(cardiothoracic_ratio(found) - case.ctr)
 
