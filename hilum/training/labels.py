@@ -22,7 +22,7 @@ from hilum_core.film import resize, standardise
 
 CLASSES = ("normal", "abnormal", OPACITY)
 _CLASS_OF_LABEL = {"normal": 0, "abnormal": 1, "pneumonia": 2, "covid19": 2}
-_MAP_PX = 64
+MAP_PX = 64
 _FEWEST_BOXED_CELLS = 12
 _SEAM_SHARE = 0.1
 _FEWEST_EXAMPLES = 5
@@ -83,12 +83,14 @@ class Sample:
     findings: Floats
     maps: Floats
     pose: Pose
+    hint: Floats
+    """Another network's opacity map."""
 
     def spliced(self, other: "Sample") -> "Sample":
         """This film's left half beside the other's right: a new chest, whose boxes still hold."""
         across = np.linspace(-0.5, 0.5, len(self.image), dtype=np.float32)
         blend = (0.5 + across / _SEAM_SHARE).clip(0, 1)
-        half = _MAP_PX // 2
+        half = MAP_PX // 2
         maps = np.concatenate([self.maps[..., :half], other.maps[..., half:]], axis=2)
         boxed = np.nansum(maps, axis=(1, 2)) > _FEWEST_BOXED_CELLS
         opacity = 1 if boxed[0] else 0 if (maps[0] == 0).all() else np.nan
@@ -100,6 +102,7 @@ class Sample:
             opacity=opacity,
             findings=np.where(boxed[1:], 1, agreed).astype(np.float32),
             maps=maps,
+            hint=np.hstack([self.hint[:, :half], other.hint[:, half:]]),
         )
 
 
@@ -113,6 +116,7 @@ class Batch:
         self.opacity = tensor(np.array([each.opacity for each in samples], np.float32))
         self.findings = tensor([each.findings for each in samples])
         self.maps = tensor([each.maps for each in samples])
+        self.hints = tensor([each.hint[None] for each in samples])
 
     def loss(self, classes: Tensor, findings: Tensor, maps: Tensor) -> Tensor:
         """The joint loss of a network's logits."""
@@ -136,6 +140,7 @@ class LabelledFilms:
     classes: NDArray[np.int64]
     findings: NDArray[np.float32]
     boxes: NDArray[np.uint8]
+    hints: NDArray[np.uint8] | None = None
 
     @classmethod
     def prepare(
@@ -172,10 +177,11 @@ class LabelledFilms:
         ]
         image = retoned(resize(pose.apply(self.films[row]), size_px), rng)
         opacity = np.nan if label < 0 else float(label == 2)
-        return Sample(image, label, opacity, findings, np.array(maps), pose)
+        hint = np.full_like(maps[0], np.nan) if self.hints is None else pose.apply(self.hints[row])
+        return Sample(image, label, opacity, findings, np.array(maps), pose, hint)
 
 
-def draw_boxes(case: Case, names: Sequence[str], size_px: int = _MAP_PX) -> NDArray[np.uint8]:
+def draw_boxes(case: Case, names: Sequence[str], size_px: int = MAP_PX) -> NDArray[np.uint8]:
     """One layer for each name, on the film's square: 255 inside its boxes."""
     layers = np.zeros((len(names), size_px, size_px), np.uint8)
     if boxes := [box for box in case.boxes if box.label in names]:

@@ -12,7 +12,7 @@ PLAIN_PA = Appearance(
     frontal=0.999, lateral=0.0005, other=0.0005, ap=0.001, negative=0, mirrored=0, child=0,
     quarter_turns=0, strangeness=0.5,
 )  # fmt: skip
-FAIRLY_SURE = {"frontal": 0.95, "other": 0.04}
+FAIRLY_SURE = {"frontal": 0.96, "other": 0.03}
 
 
 def issues(rules, seen=None, *, width=2000, follow_up=False, **tags):
@@ -60,6 +60,7 @@ def test_only_covix_excludes_follow_up_films():
     [
         ({"frontal": 0.1, "other": 0.9}, "not_chest"),
         ({"frontal": 0.1, "lateral": 0.9}, "not_frontal"),
+        ({"frontal": 0.9, "lateral": 0.1}, "not_frontal"),
         ({"strangeness": 1.01}, "unfamiliar_image"),
         ({"quarter_turns": 2}, "unfamiliar_image"),
         ({"negative": 0.9}, "unfamiliar_image"),

@@ -10,7 +10,7 @@ def sample(label, shade, box=None, effusion=0):
     if box:
         maps[0, 20:40, box] = 1
     image, findings = np.full((100, 100), shade, np.float32), np.array([effusion], np.float32)
-    return Sample(image, label, float(label == 2), findings, maps, Pose(np.eye(2, 3)))
+    return Sample(image, label, float(label == 2), findings, maps, Pose(np.eye(2, 3)), maps[0])
 
 
 def test_spliced_film_has_opacity_only_if_its_half_holds_the_box():

@@ -12,12 +12,14 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from hilum.training.bank import sample_inputs
+from hilum.training.bank import banked, sample_inputs
+from hilum.training.evaluation.observer import Observer
 from hilum.training.evaluation.pneumonia import calibrate, evaluate
 from hilum.training.export import quantise_convolutions, to_onnx
 from hilum.training.index import Case, in_split
 from hilum.training.job import PREPROCESSING, Job, Options, proven
 from hilum.training.labels import (
+    MAP_PX,
     LabelledFilms,
     finding_names,
     known_loss,
@@ -29,9 +31,12 @@ from hilum.training.loop import fit, tensor
 from hilum.training.networks.densenet import Ensemble, PneumoniaHead, PretrainedDenseNet
 from hilum.training.networks.densenet_int8 import float_nodes, ready_for_int8, round_for_int8
 from hilum_core.cards import Card
+from hilum_core.film import resize
 from hilum_core.probability import Calibration
 from hilum_core.runner import OnnxRunner
+from services.cxr import covix
 from services.cxr.ncid import MODEL, NcidSettings
+from services.segmentation import service as segmentation
 
 Layer = Literal["conv0", "denseblock1", "denseblock2", "denseblock3", "denseblock4"]
 
@@ -49,7 +54,9 @@ class Preset(Options, frozen=True):
     head_widths: tuple[int, ...] = (128,)
     size_px: int = 224
     epochs: float = 14
-    spliced_epochs: float = 5
+    spliced_epochs: float = 6
+    hint_weight: float = 30
+    """Of the CovIx ensemble's opacity map as a second target, after the first `epochs`."""
     splice: float = 0.8
     """The share of read films joined to half of another, after the first `epochs`."""
     opacity_from_map: bool = True
@@ -67,6 +74,7 @@ PRESETS = {
         members_from="conv0",
         head_widths=(1024, 128),
         spliced_epochs=0,
+        hint_weight=0,
         splice=0,
         opacity_from_map=False,
         related_findings=(),
@@ -84,6 +92,8 @@ def train(cases: Sequence[Case], preset: Preset, job: Job) -> list[Card]:
     validation, test = read_adults(cases, "val"), read_adults(cases, "test")
     names = finding_names(training)
     films = LabelledFilms.prepare(training, names, folder=job.work, detail_px=preset.detail_px)
+    if preset.hint_weight:
+        films = replace(films, hints=_hints(training, job))
     network = pretrain(films, preset, job.work)
     ensemble = fit_members(network, films, preset, job.work)
     related = [place for place, name in enumerate(names) if name in preset.related_findings]
@@ -121,17 +131,36 @@ def train(cases: Sequence[Case], preset: Preset, job: Job) -> list[Card]:
     return [job.publish(proven(model, evidence), weights)]
 
 
+def _hints(cases: Sequence[Case], job: Job) -> NDArray[np.uint8]:
+    """The CovIx ensemble's opacity map of each film. It sees finer detail than DenseNet does."""
+    teacher = job.models.load(covix.MODEL)
+    observe = Observer(
+        teacher, segmentation.SegmentationService(job.models.load(segmentation.MODEL))
+    )
+    return banked(
+        job.work / f"hints-{teacher.card.sha256[:8]}.npy",
+        cases,
+        lambda case: np.rint(255 * resize(observe(case).heat, MAP_PX)).astype(np.uint8),
+    )
+
+
 def pretrain(films: LabelledFilms, preset: Preset, folder: Path) -> PretrainedDenseNet:
     """Learn the findings, with the classes and the readers' boxes beside them."""
     findings = films.findings.shape[1]
     network = PretrainedDenseNet(findings, preset.head_widths, pretrained=preset.pretrained)
     network.split(preset.trained_from)[0].requires_grad_(False)
 
-    def learn(name: str, *, epochs: float, learning_rate: float, splice: float) -> None:
+    def learn(
+        name: str, *, epochs: float, learning_rate: float, splice: float, hint: float
+    ) -> None:
         def loss_of(rows: NDArray[np.intp], rng: np.random.Generator) -> Tensor:
             batch = films.batch(rows, preset.size_px, rng, splice=splice)
-            pneumonia, *others = network(batch.images)
-            return known_loss(pneumonia[:, 0], batch.opacity) + batch.loss(*others)
+            pneumonia, classes, findings, maps = network(batch.images)
+            return (
+                known_loss(pneumonia[:, 0], batch.opacity)
+                + batch.loss(classes, findings, maps)
+                + hint * map_loss(maps[:, :1], batch.hints)
+            )
 
         fit(
             network,
@@ -143,9 +172,15 @@ def pretrain(films: LabelledFilms, preset: Preset, folder: Path) -> PretrainedDe
             checkpoint=folder / f"{name}.pt",
         )
 
-    learn("findings", epochs=preset.epochs, learning_rate=4e-4, splice=0)
+    learn("findings", epochs=preset.epochs, learning_rate=4e-4, splice=0, hint=0)
     network.head.from_map = preset.opacity_from_map
-    learn("spliced", epochs=preset.spliced_epochs, learning_rate=2e-4, splice=preset.splice)
+    learn(
+        "spliced",
+        epochs=preset.spliced_epochs,
+        learning_rate=2e-4,
+        splice=preset.splice,
+        hint=preset.hint_weight,
+    )
     return network
 
 
@@ -174,7 +209,10 @@ def fit_members(
                 if name == "weighted"
                 else 8 * _focal_loss(logits, truth)  # On the scale of the others.
             )
-            map_losses.append(6 * map_loss(opacity, batch.maps[:, :1]))
+            map_losses.append(
+                6 * map_loss(opacity, batch.maps[:, :1])
+                + preset.hint_weight * map_loss(opacity, batch.hints)
+            )
         drawn = torch.stack(losses, dim=1) * tensor(draws[rows]) * batch.opacity.isfinite()[:, None]
         return drawn.mean() + torch.stack(map_losses).mean()
 

@@ -1,0 +1,69 @@
+import json
+import shutil
+
+import numpy as np
+import onnx
+import pytest
+
+from hilum_core.errors import ModelError
+from hilum_core.models import BUNDLED, Repository
+
+UNET = "lung_heart_unet"
+
+
+@pytest.fixture
+def site(tmp_path):
+    shutil.copytree(BUNDLED / UNET, tmp_path / UNET)
+    return tmp_path
+
+
+def rewrite(folder, **changes):
+    path = folder / "card.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+def test_site_model_takes_the_place_of_the_bundled_one(site):
+    rewrite(site / UNET, summary="Ours.")
+    assert Repository([site]).load(UNET).card.summary == "Ours."
+
+
+def test_model_without_evidence_never_serves(site):
+    rewrite(site / UNET, evidence=None)
+    with pytest.raises(ModelError, match="no held-out evidence"):
+        Repository([site]).load(UNET)
+
+
+def test_weights_that_the_card_does_not_describe_never_serve(site):
+    with (site / UNET / "1" / "model.onnx").open("ab") as file:
+        file.write(b"\0")
+    with pytest.raises(ModelError, match="not the file that its card describes"):
+        Repository([site]).load(UNET)
+
+
+def test_mistyped_folder_does_not_quietly_serve_the_bundled_models(tmp_path):
+    with pytest.raises(ModelError, match="holds no model"):
+        Repository([tmp_path / "modles"])
+
+
+def test_head_keeps_its_own_trunk_when_a_site_has_another(site):
+    (site / UNET).rename(site / "inception_trunk")
+    rewrite(site / "inception_trunk", name="inception_trunk")
+    head = Repository([site]).load("cxr_qc")
+    assert head.trunk.card.sha256 == head.card.trunk.sha256
+
+
+def test_heads_share_one_loaded_trunk():
+    models = Repository()
+    assert models.load("cxr_qc").trunk is models.load("covix").trunk
+
+
+@pytest.mark.parametrize("path", sorted(BUNDLED.glob("*/1/model.onnx")), ids=lambda p: p.parts[-3])
+def test_bundled_weights_cannot_saturate_a_processor_without_vnni(path):
+    weights = [w for w in onnx.load(path).graph.initializer if w.data_type == onnx.TensorProto.INT8]
+    largest = max(np.abs(onnx.numpy_helper.to_array(w).astype(int)).max() for w in weights)
+    assert 2 * 255 * largest <= np.iinfo(np.int16).max
+
+
+def test_int8_costs_the_pneumonia_ensemble_under_0005_of_auroc():
+    figures = Repository().load("ncid_pneumonia").card.evidence.figures
+    assert figures["auroc"].value == pytest.approx(figures["auroc.float32"].value, abs=0.005)
