@@ -58,7 +58,8 @@ class Film:
     def square(self, size_px: int) -> Floats:
         """The upright field as a square, in the source's own tones, from 0 to 1."""
         if size_px not in self._squares:
-            small = resize(self.source[self.rows, self.columns], size_px).astype(np.float32)
+            halved = _halved(self.source[self.rows, self.columns], size_px)
+            small = resize(halved, size_px).astype(np.float32)
             self._squares[size_px] = (small - small.min()) / max(float(np.ptp(small)), 1.0)
         upright = np.rot90(self._squares[size_px], self.quarter_turns)
         return np.ascontiguousarray(1 - upright if self.negative else upright)
@@ -127,6 +128,15 @@ def _flat_lines(lines: Grey, tolerance: float) -> int:
         if varied.any():
             return start + int(varied.argmax())
     return len(lines)
+
+
+def _halved(image: NDArray[Any], size_px: int) -> NDArray[Any]:
+    """Get near `size_px` by exact halvings, which OpenCV does several times faster."""
+    while min(image.shape) >= 3 * size_px:
+        height, width = (side // 2 for side in image.shape)
+        even = image[: 2 * height, : 2 * width]
+        image = cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA)
+    return image
 
 
 def resize(image: NDArray[Any], size_px: int) -> NDArray[Any]:
