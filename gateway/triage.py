@@ -64,6 +64,8 @@ class TriageRules(BaseModel, frozen=True, extra="forbid"):
             asides.append(
                 f"Flagged, but with no triage rule: {', '.join(unruled).replace('_', ' ')}."
             )
+        if (normal := min((r.classes.normal for r in results if r.classes), default=1)) < 0.5:
+            asides.append(f"The film is probably not normal: that class has {normal:.2f}.")
         doubts = []
         if any(issue.severity == "rejected" for issue in issues):
             doubts.append("Part of the study was not analysed: see the issues.")

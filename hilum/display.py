@@ -56,11 +56,18 @@ def _overview(reports: Sequence[Report]) -> Table:
     return table
 
 
+def _label(path: str) -> str:
+    """An output's name. The pneumonia finding is not the pneumonia score."""
+    name = path.rpartition(".")[2].replace("_", " ")
+    return "pneumonia as reports word it" if path == "findings.pneumonia" else name
+
+
+def _findings(film: RadiographResult) -> list[tuple[str, Score]]:
+    return [(_label(f"findings.{name}"), score) for name, score in film.findings.items() if score]
+
+
 def _positives(film: RadiographResult) -> Iterator[str]:
-    scores: list[tuple[str, Score | None]] = [("pneumonia", film.pneumonia)]
-    scores += [
-        (f"{name} finding" if name == "pneumonia" else name, s) for name, s in film.findings.items()
-    ]
+    scores = [("pneumonia", film.pneumonia), *_findings(film)]
     return (name for name, score in scores if score and score.positive)
 
 
@@ -98,7 +105,7 @@ def _film_rows(film: RadiographResult) -> Iterator[tuple[str, str]]:
             "Classes",
             classes + ("\ncovid19 is not validated against readers" if unvalidated else ""),
         )
-    findings = [(name.replace("_", " "), score) for name, score in film.findings.items() if score]
+    findings = _findings(film)
     if flagged := [f"{name} {score}" for name, score in findings if score.positive]:
         yield "Flagged", "\n".join(flagged)
     if others := [
@@ -113,7 +120,7 @@ def _film_rows(film: RadiographResult) -> Iterator[tuple[str, str]]:
     if film.cardiothoracic_ratio is not None:
         yield "Heart", f"cardiothoracic ratio {film.cardiothoracic_ratio:.2f}"
     if film.withheld:
-        names = (path.rpartition(".")[2].replace("_", " ") for path in film.withheld)
+        names = map(_label, film.withheld)
         yield "Not assessed", f"{', '.join(names)} (--json says why)"
     for note in film.notes:
         yield "Note", note

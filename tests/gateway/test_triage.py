@@ -2,7 +2,7 @@ import pytest
 
 from gateway.settings import Settings
 from gateway.triage import ONE_LUNG, TriageRules
-from hilum_core.report import Issue, Pneumonia, RadiographResult, Score
+from hilum_core.report import Classes, Issue, Pneumonia, RadiographResult, Score
 
 UNREADABLE = Issue(code="truncated_file", severity="rejected", message="Cut short.")
 
@@ -67,3 +67,10 @@ def test_site_chooses_findings_thresholds_and_levels(monkeypatch):
 def test_new_threshold_keeps_the_rules_level(monkeypatch):
     monkeypatch.setenv("HILUM_TRIAGE__FINDINGS__PNEUMOTHORAX__THRESHOLD", "0.4")
     assert Settings().triage.apply([film(pneumothorax=0.9)], []).priority == "stat"
+
+
+def test_routine_says_so_when_the_film_is_probably_not_normal():
+    classes = Classes(normal=0.02, abnormal=0.9, pneumonia=0.08, covid19=None)
+    triage = TriageRules().apply([film().model_copy(update={"classes": classes})], [])
+    assert triage.priority == "routine"
+    assert triage.reasons[-1] == "The film is probably not normal: that class has 0.02."
