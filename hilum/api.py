@@ -91,7 +91,7 @@ def _studies(paths: Sequence[PathLike], scratch: Path, limits: Limits) -> list[S
     sources: list[Source] = []
     refused: list[Study] = []
     for path in paths:
-        given = Source(os.fspath(path), Path(path))
+        given = Source(os.fsencode(path).decode(errors="replace"), Path(path))
         try:
             sources += gather([given], scratch=scratch, limits=limits)
         except LimitError as error:

@@ -15,6 +15,8 @@ from numpy.typing import NDArray
 from hilum_core.arrays import Floats, Grey
 
 _FLAT_SHARE_OF_RANGE = 0.02
+_NOISE_SPREAD_IN_STEPS = 4.6
+"""Noise spreads over about three of its own steps from sample to sample; anatomy, over dozens."""
 _SAMPLES_A_LINE = 128
 _LINES_A_STEP = 32
 _TONE_STEPS = 1024
@@ -120,11 +122,13 @@ def _thinned(lines: Grey) -> Grey:
 
 
 def _flat_lines(lines: Grey, tolerance: float) -> int:
-    """How many leading lines are of one shade, but for a side marker or some lettering."""
+    """How many leading lines are of one shade, but for noise, a side marker or some lettering."""
     for start in range(0, len(lines), _LINES_A_STEP):
-        ordered: NDArray[Any] = np.sort(_thinned(lines[start : start + _LINES_A_STEP]), axis=1)
-        spared = ordered.shape[1] // 25
-        varied = ordered[:, -1 - spared] - ordered[:, spared] > tolerance
+        samples = _thinned(lines[start : start + _LINES_A_STEP]).astype(np.float32)
+        ordered, spared = np.sort(samples, axis=1), samples.shape[1] // 25
+        spread = ordered[:, -1 - spared] - ordered[:, spared]
+        step = np.abs(np.diff(samples, axis=1)).sum(axis=1) / samples.shape[1]
+        varied = spread > np.maximum(tolerance, _NOISE_SPREAD_IN_STEPS * step)
         if varied.any():
             return start + int(varied.argmax())
     return len(lines)

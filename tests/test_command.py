@@ -81,3 +81,9 @@ def test_server_gives_the_report_that_python_does(real_film, tmp_path):
     assert worklist["items"][0]["priority"] == expected["triage"]["priority"]
     assert [card["sha256"] for card in models["models"]] == [m["sha256"] for m in report["models"]]
     assert overlay.content.startswith(b"\x89PNG")
+
+
+def test_file_name_that_is_not_utf8_still_gets_its_report(real_film, tmp_path):
+    (tmp_path / (name := os.fsdecode(b"caf\xe9.dcm"))).symlink_to(real_film)
+    done = run("analyze", "--json", name, "--out", "out", cwd=tmp_path)
+    assert json.loads(done.stdout)["status"] == "complete"

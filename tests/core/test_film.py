@@ -18,6 +18,14 @@ def test_border_of_any_shade_is_trimmed_to_the_pixel(pixels, shade):
     assert (film.rows, film.columns) == (slice(40, 340), slice(0, 200))
 
 
+@pytest.mark.parametrize(("shade", "noise"), [(0, 300), (2000, 300), (60000, 2000)])
+def test_noisy_border_is_trimmed_too(pixels, shade, noise):
+    bordered = np.random.default_rng(0).normal(shade, noise, (500, 400)).clip(0, 65535)
+    bordered[90:390, 120:320] = pixels
+    film = Film.from_pixels(bordered.astype(np.uint16))
+    assert (film.rows, film.columns) == (slice(90, 390), slice(120, 320))
+
+
 def test_side_marker_in_the_border_does_not_stop_the_trim(pixels):
     bordered = np.pad(pixels, 100)
     bordered[30:40, 30:40] = 65535

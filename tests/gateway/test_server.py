@@ -10,7 +10,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from types import SimpleNamespace
 
-import httpx
+import httpx2
 import pytest
 
 from tests.gateway.uploads import ASYNC, send, stored
@@ -38,7 +38,7 @@ def launch(data_dir, tmp_path):
                 keys.append(line.split()[-1])
             assert "http://127.0.0.1:" in line, log.read_text()
             headers = {"Authorization": f"Bearer {keys[0]}"}
-            client = httpx.Client(
+            client = httpx2.Client(
                 base_url=line.split()[-1], headers=headers, timeout=60, trust_env=False
             )
             running.enter_context(client)
@@ -80,7 +80,7 @@ def test_acknowledged_studies_finish_after_a_kill_and_a_restart(launch, dicom):
 
 def test_a_study_that_keeps_crashing_the_server_fails_with_a_reason(launch, dicom):
     server = launch(attempts=2)
-    with suppress(httpx.TransportError):
+    with suppress(httpx2.TransportError):
         send(server.client, dicom("crash"))
     assert server.process.wait(60) == -signal.SIGKILL
     second = subprocess.run(
