@@ -117,6 +117,12 @@ def in_split(cases: Sequence[Case], split: Split) -> list[Case]:
     raise TrainingError(f"The {split} split has no image with the labels that this recipe needs.")
 
 
+def of_sources_with_views(cases: Sequence[Case]) -> list[Case]:
+    """What QC is fitted on. A source without views stays out, to test it as an unseen hospital."""
+    sources = {case.source for case in cases if case.view}
+    return [case for case in cases if case.source in sources]
+
+
 def patients(cases: Sequence[Case]) -> list[str]:
     """Whose each image is."""
     return [case.patient_id for case in cases]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from hilum.training.augment import Pose, retoned
 from hilum.training.bank import load_film
-from hilum.training.index import Case
+from hilum.training.index import Case, of_sources_with_views
 from hilum.training.lookalikes import CtVolumes, nonsense, other_part, reshaped
 from hilum_core.arrays import Floats
 from hilum_core.film import Film, resize
@@ -76,10 +76,7 @@ class Example:
 def examples(
     cases: Sequence[Case], volumes: CtVolumes, *, detail_px: int, repeats: int
 ) -> list[Example]:
-    """Each frontal film `repeats` times, and the other kinds in proportion.
-
-    A source without views stays out, so that it can test the models as an unseen hospital.
-    """
+    """Each frontal film `repeats` times, and the other kinds in proportion."""
     rng = np.random.default_rng(0)
 
     def picture(case: Case, _: np.random.Generator) -> Floats:
@@ -99,8 +96,7 @@ def examples(
         mirrored = rng.random() < (0.2 if kind == "frontal" else 0.5)
         return Example(picture, kind, case, turns, bool(negative), mirrored)
 
-    with_views = {case.source for case in cases if case.view}
-    films = [c for c in cases if c.kind == "cxr_frontal" and c.source in with_views]
+    films = [case for case in of_sources_with_views(cases) if case.kind == "cxr_frontal"]
     children = [case for case in cases if case.kind == "cxr_child"]
     upright = [*films * repeats, *drawn(films, 0.3), *children * repeats]
     made = [askew(partial(picture, case), "frontal", case, 0) for case in upright]

@@ -49,7 +49,8 @@ class CxrService:
     """
 
     def __init__(self, ncid: Model, covix: Model | None, thresholds: Mapping[str, float]) -> None:
-        self._ncid, self._covix = ncid, covix
+        self._ncid = ncid, NcidSettings.model_validate(ncid.card.settings)
+        self._covix = (covix, CovixSettings.model_validate(covix.card.settings)) if covix else None
         cards = [model.card for model in (ncid, covix) if model]
         self._thresholds = {k: v for card in cards for k, v in card.thresholds.items()} | {
             **thresholds
@@ -61,9 +62,7 @@ class CxrService:
     @property
     def scores(self) -> set[str]:
         """The path of each output that has a threshold, withheld ones too."""
-        findings = (
-            CovixSettings.model_validate(self._covix.card.settings).findings if self._covix else ()
-        )
+        findings = self._covix[1].findings if self._covix else ()
         return {"pneumonia", *(f"findings.{name}" for name in findings)}
 
     def read(self, film: Film, anatomy: Anatomy, *, sides_known: bool = True) -> Reading:
@@ -72,14 +71,14 @@ class CxrService:
         if "pneumonia" not in self._withheld:
             reading.pneumonia = self._pneumonia(film)
         if self._covix:
-            settings = CovixSettings.model_validate(self._covix.card.settings)
-            outputs = self._covix.run(**settings.inputs(film, anatomy.lungs))
+            model, settings = self._covix
+            outputs = model.run(**settings.inputs(film, anatomy.lungs))
             self._add_covix(reading, settings, outputs, film, anatomy)
         return reading
 
     def _pneumonia(self, film: Film) -> Pneumonia:
-        settings = NcidSettings.model_validate(self._ncid.card.settings)
-        members = settings.probabilities(settings.logits(self._ncid, film))
+        model, settings = self._ncid
+        members = settings.probabilities(settings.logits(model, film))
         score = self._score("pneumonia", float(members.mean()))
         return Pneumonia(**dict(score), disagreement=round(float(members.std()), _DIGITS))
 

@@ -8,7 +8,7 @@ import numpy as np
 from hilum import statistics
 from hilum.training import gates
 from hilum.training.bank import load_film, load_image
-from hilum.training.index import Case, patients
+from hilum.training.index import Case, of_sources_with_views, patients
 from hilum.training.job import tuned
 from hilum_core.cards import Evidence
 from hilum_core.film import Film
@@ -31,8 +31,7 @@ _METHOD = (
 def calibrate(model: Model, cases: Sequence[Case]) -> Model:
     """Set the limit on distance, and calibrate the projection."""
     settings = QcSettings.model_validate(model.card.settings)
-    with_views = {case.source for case in cases if case.view}
-    films = [case for case in cases if case.adult_frontal and case.source in with_views]
+    films = [case for case in of_sources_with_views(cases) if case.adult_frontal]
     outputs = [settings.outputs(model, load_film(case)) for case in films]
     limit = _MARGIN * float(np.quantile([each["distance"] for each in outputs], 0.99))
     known = [
